@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/result.hpp"
+
+#include <new>
+#include <sys/types.h>
+#include <type_traits>
+
+// Turns the library's results into the C convention.
+namespace hdc::api {
+
+// A Result<> becomes 0 and a Result of a number that number; a failure becomes a negative errno.
+template <class Code = int, class T>
+[[gnu::always_inline]] inline Code to_code(const Result<T> &result)
+{
+    if (!result) [[unlikely]]
+        return -result.error().code;
+    if constexpr (std::is_void_v<T>)
+        return 0;
+    else
+        return static_cast<Code>(*result);
+}
+
+// Runs `call`, which returns a Result and may throw std::bad_alloc, unless one of the `required`
+// pointers is null.
+template <class Code = int, class Call, class... Pointers>
+[[gnu::always_inline]] inline Code guarded(Call call, const Pointers *...required)
+{
+    if ((!required || ...)) [[unlikely]]
+        return -fail_plainly(EINVAL, "a required argument is null").error().code;
+    try {
+        return to_code<Code>(call());
+    } catch (const std::bad_alloc &) {
+        return -fail_plainly(ENOMEM, "out of memory").error().code;
+    }
+}
+
+} // namespace hdc::api

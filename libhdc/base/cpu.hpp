@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+
+namespace hdc {
+
+constexpr size_t kCacheLine = 64;
+
+// Data of different writers sits this far apart, since cores fetch cache lines in pairs.
+constexpr size_t kFalseSharingRange = 128;
+
+inline void cpu_relax()
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("isb" ::: "memory");
+#endif
+}
+
+inline void prefetch_for_writing(const void *address)
+{
+#if defined(__x86_64__)
+    // The builtin gives a read prefetch unless the whole build targets a newer processor.
+    asm("prefetchw %0" : : "m"(*static_cast<const char *>(address)));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
+inline void compiler_fence()
+{
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+}
+
+inline void full_fence()
+{
+    __sync_synchronize();
+}
+
+} // namespace hdc

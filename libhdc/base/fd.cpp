@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/fd.hpp"
+
+#include <unistd.h>
+
+namespace hdc {
+
+Fd::Fd(int fd, const ForkBarrier &barrier) : fd_(fd)
+{
+    try {
+        barrier.close_in_children(fd);
+    } catch (...) {
+        close(fd);
+        throw;
+    }
+}
+
+Fd::~Fd()
+{
+    if (fd_ < 0 || origin_.inherited())
+        return;
+    const ForkBarrier barrier;
+    barrier.forget(fd_);
+    close(fd_);
+}
+
+} // namespace hdc

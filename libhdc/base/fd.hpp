@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/fork.hpp"
+
+namespace hdc {
+
+// Owns a descriptor, which a forked child closes at once.
+class Fd {
+public:
+    Fd() = default;
+    Fd(int fd, const ForkBarrier &barrier);
+    Fd(Fd &&other) noexcept : fd_(std::exchange(other.fd_, -1)), origin_(other.origin_) {}
+    ~Fd();
+
+    Fd &operator=(Fd other) noexcept
+    {
+        std::swap(fd_, other.fd_);
+        std::swap(origin_, other.origin_);
+        return *this;
+    }
+
+    // `call` returns a new descriptor without sleeping, or -1 and errno.
+    template <class Call>
+    static Result<Fd> create(const char *action, Call call)
+    {
+        const ForkBarrier barrier;
+        const int fd = call();
+        if (fd < 0)
+            return fail_system(action);
+        return Fd(fd, barrier);
+    }
+
+    int get() const { return fd_; }
+    explicit operator bool() const { return fd_ >= 0; }
+
+private:
+    int fd_ = -1;
+    Origin origin_;
+};
+
+} // namespace hdc

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/membarrier.hpp"
+
+#include "base/cpu.hpp"
+#include "base/deadline.hpp"
+#include "base/environment.hpp"
+
+#include <linux/membarrier.h>
+#include <sys/single_threaded.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace hdc::membarrier {
+namespace {
+
+enum class Support { unknown, present, absent };
+
+// A forked child inherits the registration along with this.
+std::atomic<Support> support;
+
+bool command(membarrier_cmd which)
+{
+    return syscall(SYS_membarrier, which, 0, 0) == 0;
+}
+
+void barrier(membarrier_cmd which)
+{
+    if (command(which))
+        return;
+    // A seccomp filter has come since registration. Stay in the fenced modes from now on, and
+    // outwait a timer tick, whose interrupt drains the store buffer of every running thread.
+    support.store(Support::absent, std::memory_order_relaxed);
+    full_fence();
+    timespec left = to_timespec(20 * kMillisecond);
+    while (nanosleep(&left, &left) < 0 && errno == EINTR) {
+    }
+}
+
+// Registering waits for an RCU grace period unless the process has one thread.
+[[gnu::constructor]] void register_while_cheap()
+{
+    if (__libc_single_threaded)
+        available();
+}
+
+} // namespace
+
+bool available()
+{
+    Support known = support.load(std::memory_order_acquire);
+    if (known == Support::unknown) {
+        const bool registered = switch_setting("HDC_MEMBARRIER", true) &&
+                                command(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
+                                command(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
+        known = registered ? Support::present : Support::absent;
+        support.store(known, std::memory_order_release);
+    }
+    return known == Support::present;
+}
+
+void across_threads()
+{
+    barrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+}
+
+void across_processes()
+{
+    barrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED);
+}
+
+} // namespace hdc::membarrier

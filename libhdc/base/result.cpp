@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/result.hpp"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
+
+namespace hdc {
+namespace {
+
+constexpr size_t kMessageCapacity = 320;
+
+thread_local const char *message = "no error";
+thread_local char formatted[kMessageCapacity];
+
+} // namespace
+
+Failure fail_plainly(int code, const char *literal) noexcept
+{
+    message = literal;
+    return Failure(Error{code});
+}
+
+Failure fail(int code, const char *format, ...) noexcept
+{
+    // An argument may be the message that this one replaces.
+    char text[kMessageCapacity];
+    va_list arguments;
+    va_start(arguments, format);
+    std::vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    std::memcpy(formatted, text, sizeof text);
+    return fail_plainly(code, formatted);
+}
+
+Failure fail_system(const char *action) noexcept
+{
+    return fail(errno, "cannot %s: %m", action);
+}
+
+const char *error_message() noexcept
+{
+    return message;
+}
+
+} // namespace hdc
