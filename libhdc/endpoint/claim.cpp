@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "endpoint/claim.hpp"
+
+#include "endpoint/connection.hpp"
+
+#include <climits>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+namespace hdc {
+namespace {
+
+constexpr int kAttempts = 8;
+constexpr int64_t kGraceForAnyHolder = 20 * kMillisecond;
+constexpr int64_t kGraceForDyingHolder = 10 * kSecond;
+constexpr int64_t kDirectoryLockLimit = kSecond;
+
+bool is_dying(pid_t pid)
+{
+    constexpr unsigned kExitingFlag = 0x4;
+    char line[1024];
+    std::snprintf(line, sizeof line, "/proc/%d/stat", pid);
+    FILE *file = std::fopen(line, "re");
+    if (!file)
+        return false;
+    line[std::fread(line, 1, sizeof line - 1, file)] = '\0';
+    std::fclose(file);
+
+    // The flags are the ninth field and the pending signals the thirty-first.
+    const char *after_name = std::strrchr(line, ')');
+    unsigned flags = 0;
+    unsigned long pending = 0;
+    if (after_name)
+        std::sscanf(after_name,
+                    ") %*s %*s %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s "
+                    "%*s %*s %*s %*s %*s %*s %*s %*s %*s %lu",
+                    &flags, &pending);
+    return (flags & kExitingFlag) || (pending & (1UL << (SIGKILL - 1)));
+}
+
+// Peers hear of a death before the victim's sockets close, and may restart it at once.
+bool holder_lets_go(const Address &address)
+{
+    Deadline at_once(0);
+    const auto probe = Connection::dial(address, at_once);
+    if (!probe)
+        return failed_with(probe, ECONNREFUSED);
+    Deadline grace(is_dying(probe->peer().pid) ? kGraceForDyingHolder : kGraceForAnyHolder);
+    Result<bool> hung_up;
+    do {
+        pollfd watched{.fd = probe->fd(), .events = POLLRDHUP, .revents = 0};
+        hung_up = poll_until({&watched, 1}, grace);
+    } while (failed_with(hung_up, EINTR));
+    return hung_up.value_or(false);
+}
+
+// A datagram probe is refused only if no socket at all is bound to the file, so it also spares a
+// listener that is between bind and listen.
+Result<bool> is_stale(const Address &address)
+{
+    struct stat file{};
+    if (lstat(address.name(), &file) < 0)
+        return false;
+    if (!S_ISSOCK(file.st_mode))
+        return fail(EADDRINUSE, "the path exists and is not a socket");
+    const Fd probe = HDC_TRY(open_socket(SOCK_DGRAM));
+    return connect(probe.get(), address.raw(), address.raw_size()) < 0 && errno == ECONNREFUSED;
+}
+
+Result<Fd> lock_directory_of(std::string path)
+{
+    path.resize(path.rfind('/') + 1);
+    Fd directory = HDC_TRY(Fd::create("open the stale socket's directory", [&] {
+        return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    }));
+    // Anyone who can read the directory can hold this lock, so the wait is limited.
+    Deadline deadline(kDirectoryLockLimit);
+    while (flock(directory.get(), LOCK_EX | LOCK_NB) < 0) {
+        if (errno != EWOULDBLOCK || deadline.passed())
+            return fail(EADDRINUSE, "cannot lock the stale socket's directory: %m");
+        usleep(200);
+    }
+    return directory;
+}
+
+// The lock keeps one of two racing listeners from removing the socket that the other has just made.
+Result<bool> remove_if_stale(const Address &address)
+{
+    if (!address.is_path() || !HDC_TRY(is_stale(address)))
+        return false;
+    const Fd lock = HDC_TRY(lock_directory_of(address.name()));
+    if (HDC_TRY(is_stale(address)) && unlink(address.name()) < 0)
+        return fail_system("remove the stale socket");
+    return true;
+}
+
+} // namespace
+
+Result<Fd> claim(const Address &address)
+{
+    Fd socket = HDC_TRY(open_socket(SOCK_STREAM));
+    for (int attempt = 0; bind(socket.get(), address.raw(), address.raw_size()) < 0; attempt++) {
+        if (errno != EADDRINUSE)
+            return fail_system("bind the name");
+        if (attempt == kAttempts || !(HDC_TRY(remove_if_stale(address)) || holder_lets_go(address)))
+            return fail(EADDRINUSE, "another listener has the name");
+    }
+    if (listen(socket.get(), SOMAXCONN) < 0)
+        return fail_system("listen");
+    return socket;
+}
+
+SocketFile::SocketFile(const Address &address)
+{
+    char path[PATH_MAX];
+    if (address.is_path() && realpath(address.name(), path) && lstat(path, &identity_) == 0)
+        path_ = path;
+}
+
+SocketFile::SocketFile(SocketFile &&other) noexcept
+    : path_(std::exchange(other.path_, {})), identity_(other.identity_), origin_(other.origin_)
+{
+}
+
+SocketFile::~SocketFile()
+{
+    struct stat now{};
+    if (!path_.empty() && !origin_.inherited() && lstat(path_.c_str(), &now) == 0 &&
+        now.st_dev == identity_.st_dev && now.st_ino == identity_.st_ino)
+        unlink(path_.c_str());
+}
+
+} // namespace hdc

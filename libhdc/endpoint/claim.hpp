@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/fd.hpp"
+#include "endpoint/address.hpp"
+
+#include <sys/stat.h>
+
+namespace hdc {
+
+// Returns a non-blocking socket that listens on `address`. It replaces a stale socket file, and
+// waits out a holder that is dying.
+Result<Fd> claim(const Address &address);
+
+// Removes the socket file of a claimed address, unless somebody has replaced it meanwhile.
+// Destroy it before closing the socket, while the file cannot pass for stale.
+class SocketFile {
+public:
+    explicit SocketFile(const Address &address);
+    SocketFile(SocketFile &&other) noexcept;
+    ~SocketFile();
+
+private:
+    std::string path_; // absolute, since the working directory may change
+    struct stat identity_{};
+    Origin origin_;
+};
+
+} // namespace hdc

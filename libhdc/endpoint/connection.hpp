@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/deadline.hpp"
+#include "base/fd.hpp"
+#include "endpoint/address.hpp"
+
+#include <array>
+#include <span>
+
+namespace hdc {
+
+// What one receive took from a socket.
+struct Packet {
+    static constexpr size_t kMaxDescriptors = 4;
+
+    size_t size = 0; // 0 once the peer has hung up
+    std::array<Fd, kMaxDescriptors> descriptors;
+    size_t descriptor_count = 0;
+    bool descriptors_dropped = false; // this process had no room for them
+};
+
+Result<Fd> open_socket(int type);
+
+// A connected stream socket and the process at its other end.
+class Connection {
+public:
+    // Waits only while the listener's backlog is full. Fails if `address` does not admit the
+    // listener's user.
+    static Result<Connection> dial(const Address &address, Deadline &deadline);
+    static Result<Connection> adopt(Fd socket);
+
+    // Neither of these waits.
+    Result<> send(std::span<const std::byte> bytes, std::span<const int> descriptors = {}) const;
+    Result<Packet> receive(std::span<std::byte> buffer) const;
+
+    int fd() const { return socket_.get(); }
+    const ucred &peer() const { return peer_; }
+    Fd release() { return std::move(socket_); }
+
+private:
+    Connection(Fd socket, const ucred &peer) : socket_(std::move(socket)), peer_(peer) {}
+
+    Fd socket_;
+    ucred peer_;
+};
+
+} // namespace hdc

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "trace/probes.hpp"
+
+#include "base/environment.hpp"
+
+#define _SDT_HAS_SEMAPHORES 1
+// Arguments go in registers, since tracers understand few addressing modes.
+#define STAP_SDT_ARG_CONSTRAINT r
+#include <sys/sdt.h>
+
+#define HDC_DEFINE_SEMAPHORE(NAME, probe, ...)                                                     \
+    [[gnu::section(".probes")]] volatile unsigned short hdc_##probe##_semaphore;
+HDC_OPERATIONS(HDC_DEFINE_SEMAPHORE)
+
+namespace hdc::trace {
+
+std::atomic<unsigned short> timing_on = switch_setting("HDC_TIMING", false);
+
+void fire_probe(hdc_operation operation, const Subject &subject, const hdc_timing &timing)
+{
+    const auto &ns = timing.phase_ns;
+#define HDC_FIRE(NAME, probe, ...)                                                                 \
+    if (operation == HDC_OP_##NAME)                                                                \
+        STAP_PROBE9(hdc, probe, subject.id, subject.name, subject.size, subject.one_way_ns, ns[0], \
+                    ns[1], ns[2], ns[3], ns[4]);
+    HDC_OPERATIONS(HDC_FIRE)
+}
+
+} // namespace hdc::trace

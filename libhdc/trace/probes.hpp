@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "trace/phases.h"
+
+#include <atomic>
+#include <hdc/stats.h>
+
+// The kernel counts each probe's attached tracers in these.
+#define HDC_DECLARE_SEMAPHORE(NAME, probe, ...)                                                    \
+    extern "C" [[gnu::visibility("hidden")]] volatile unsigned short hdc_##probe##_semaphore;
+HDC_OPERATIONS(HDC_DECLARE_SEMAPHORE)
+#undef HDC_DECLARE_SEMAPHORE
+
+namespace hdc::trace {
+
+[[gnu::visibility("hidden")]] extern std::atomic<unsigned short> timing_on;
+
+// Nonzero while an operation is to be timed. It is a number, so that a fast path can fold it into
+// its other tests.
+template <hdc_operation operation>
+[[gnu::always_inline]] inline unsigned short watchers()
+{
+    const unsigned short timing = timing_on.load(std::memory_order_relaxed);
+#define HDC_READ_SEMAPHORE(NAME, probe, ...)                                                       \
+    if constexpr (operation == HDC_OP_##NAME)                                                      \
+        return timing | hdc_##probe##_semaphore;
+    HDC_OPERATIONS(HDC_READ_SEMAPHORE)
+#undef HDC_READ_SEMAPHORE
+}
+
+// What an operation worked on.
+struct Subject {
+    uint64_t id;
+    const char *name;
+    uint64_t size = 0;
+    uint64_t one_way_ns = 0;
+};
+
+void fire_probe(hdc_operation operation, const Subject &subject, const hdc_timing &timing);
+
+} // namespace hdc::trace
