@@ -4,7 +4,8 @@
  *
  * An open file becomes one end of a session through HDC_IOC_CREATE or
  * HDC_IOC_ATTACH, and from then on serves only the process that did so.
- * Reserved fields and unknown flags must be zero.
+ * Reserved fields and unknown flags must be zero. docs/kernel-abi.md lists
+ * the errors of each call.
  */
 #ifndef _UAPI_HDC_H
 #define _UAPI_HDC_H
@@ -159,7 +160,7 @@ struct hdc_alive_args {
  * struct hdc_end_entry - one end in a listing
  * @committed_bytes: memory that the end has committed
  * @pid: its owner, in the caller's pid namespace; 0 if not visible there
- * @uid: its user, in the caller's user namespace
+ * @uid: its user, in the caller's user namespace; ~0 for an absent end
  * @state: HDC_END_*
  * @reserved: zero
  */
@@ -203,6 +204,27 @@ struct hdc_list_args {
 	__u32 flags;
 	__u32 reserved;
 };
+
+/* Each size is the sum of the fields, so every caller sees one layout. */
+#ifdef __cplusplus
+#define HDC_ASSERT_SIZE(name, size) static_assert(sizeof(struct name) == (size), #name)
+#else
+#define HDC_ASSERT_SIZE(name, size) _Static_assert(sizeof(struct name) == (size), #name)
+#endif
+
+HDC_ASSERT_SIZE(hdc_status_page, 24);
+HDC_ASSERT_SIZE(hdc_info_args, 32);
+HDC_ASSERT_SIZE(hdc_open_args, 32);
+HDC_ASSERT_SIZE(hdc_range_args, 24);
+HDC_ASSERT_SIZE(hdc_ring_args, 8);
+HDC_ASSERT_SIZE(hdc_wait_args, 24);
+HDC_ASSERT_SIZE(hdc_eventfd_args, 8);
+HDC_ASSERT_SIZE(hdc_alive_args, 24);
+HDC_ASSERT_SIZE(hdc_end_entry, 24);
+HDC_ASSERT_SIZE(hdc_session_entry, 64);
+HDC_ASSERT_SIZE(hdc_list_args, 24);
+
+#undef HDC_ASSERT_SIZE
 
 #define HDC_IOC_TYPE		0xB9
 
