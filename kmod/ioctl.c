@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Copies and checks the arguments of each ioctl. */
+
+#include <linux/file.h>
+#include <linux/mm.h>
+#include <linux/nospec.h>
+#include <linux/uaccess.h>
+
+#include "account.h"
+#include "bell.h"
+#include "file.h"
+#include "session.h"
+#include "table.h"
+
+static int ioctl_info(void __user *argp)
+{
+	struct hdc_info_args args = { .abi_version = HDC_ABI_VERSION };
+
+	hdc_account_report_current(&args);
+	return copy_to_user(argp, &args, sizeof(args)) ? -EFAULT : 0;
+}
+
+static int ioctl_alive(void __user *argp)
+{
+	struct hdc_alive_args args;
+	int err;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (args.flags)
+		return -EINVAL;
+
+	err = hdc_table_alive(&args);
+	if (err)
+		return err;
+	return copy_to_user(argp, &args, sizeof(args)) ? -EFAULT : 0;
+}
+
+static int ioctl_list(void __user *argp)
+{
+	struct hdc_list_args args;
+	int err;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (args.flags || args.reserved)
+		return -EINVAL;
+
+	err = hdc_table_list(&args);
+	if (err)
+		return err;
+	return copy_to_user(argp, &args, sizeof(args)) ? -EFAULT : 0;
+}
+
+static struct hdc_session *session_to_create(const struct hdc_open_args *args)
+{
+	if (args->creator_fd || !args->region_size || args->region_size > HDC_REGION_MAX ||
+	    !PAGE_ALIGNED(args->region_size))
+		return ERR_PTR(-EINVAL);
+	return hdc_session_alloc(args->region_size);
+}
+
+static struct hdc_session *session_to_attach(const struct hdc_open_args *args)
+{
+	struct hdc_session *session = ERR_PTR(-EINVAL);
+	struct file *file = fget(args->creator_fd);
+
+	if (!file)
+		return ERR_PTR(-EBADF);
+
+	if (file->f_op == &hdc_fops) {
+		struct hdc_end *creator = file->private_data;
+
+		if (hdc_end_session(creator) && creator->side == HDC_CREATOR) {
+			session = creator->session;
+			kref_get(&session->refs);
+		}
+	}
+	fput(file);
+	return session;
+}
+
+static int join_locked(struct hdc_end *end, enum hdc_side side, void __user *argp)
+{
+	struct hdc_session *session;
+	struct hdc_open_args args;
+	int err;
+
+	if (end->session)
+		return hdc_end_check_caller(end) ?: -EISCONN;
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (args.flags || args.reserved)
+		return -EINVAL;
+
+	session = side == HDC_CREATOR ? session_to_create(&args) : session_to_attach(&args);
+	if (IS_ERR(session))
+		return PTR_ERR(session);
+
+	/* Joining cannot be undone, so it comes last. */
+	args.region_size = session->region_size;
+	args.unique = session->unique;
+	args.id = session->id;
+	if (copy_to_user(argp, &args, sizeof(args)))
+		err = -EFAULT;
+	else
+		err = hdc_end_join(end, session, side);
+	if (err)
+		hdc_session_put(session);
+	return err;
+}
+
+static int ioctl_join(struct file *file, enum hdc_side side, void __user *argp)
+{
+	struct hdc_end *end = file->private_data;
+	int err;
+
+	if (!(file->f_mode & FMODE_READ) || !(file->f_mode & FMODE_WRITE))
+		return -EACCES;
+
+	if (mutex_lock_killable(&end->join_lock))
+		return -EINTR;
+	err = join_locked(end, side, argp);
+	mutex_unlock(&end->join_lock);
+	return err;
+}
+
+static int ioctl_close(struct hdc_end *end)
+{
+	hdc_leave(end, HDC_END_CLOSED);
+	return 0;
+}
+
+static int ioctl_range(struct hdc_end *end, void __user *argp,
+		       int (*change)(struct hdc_region *, pgoff_t, pgoff_t))
+{
+	struct hdc_session *session = end->session;
+	struct hdc_range_args args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (args.flags || args.reserved || !PAGE_ALIGNED(args.offset | args.size) ||
+	    args.offset > session->region_size || args.size > session->region_size - args.offset)
+		return -EINVAL;
+	if (!args.size)
+		return 0;
+
+	return change(&session->regions[end->side], args.offset >> PAGE_SHIFT,
+		      (args.offset + args.size - 1) >> PAGE_SHIFT);
+}
+
+static int ioctl_ring(struct hdc_end *end, void __user *argp)
+{
+	struct hdc_ring_args args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (args.flags || args.bell >= HDC_BELL_COUNT)
+		return -EINVAL;
+
+	return hdc_ring(end, array_index_nospec(args.bell, HDC_BELL_COUNT));
+}
+
+static int get_wait_args(struct hdc_wait_args *args, void __user *argp)
+{
+	if (copy_from_user(args, argp, sizeof(*args)))
+		return -EFAULT;
+	if (args->flags || args->reserved || args->bell >= HDC_BELL_COUNT)
+		return -EINVAL;
+
+	args->bell = array_index_nospec(args->bell, HDC_BELL_COUNT);
+	return 0;
+}
+
+static int ioctl_wait(struct hdc_end *end, void __user *argp)
+{
+	struct hdc_wait_args args;
+
+	return get_wait_args(&args, argp) ?: hdc_wait(end, args.bell, args.seen, args.deadline_ns);
+}
+
+static int ioctl_ack(struct hdc_end *end, void __user *argp)
+{
+	struct hdc_wait_args args;
+	int err;
+
+	err = get_wait_args(&args, argp);
+	if (err)
+		return err;
+	if (args.deadline_ns)
+		return -EINVAL;
+
+	hdc_ack(end, args.bell, args.seen);
+	return 0;
+}
+
+static int ioctl_set_eventfd(struct hdc_end *end, void __user *argp)
+{
+	struct hdc_eventfd_args args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (!args.events || args.events >= BIT(HDC_EVENTS))
+		return -EINVAL;
+
+	return hdc_set_eventfd(end, args.fd, args.events);
+}
+
+long hdc_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct hdc_end *end = file->private_data;
+	void __user *argp = (void __user *)arg;
+
+	switch (cmd) {
+	case HDC_IOC_INFO:
+		return ioctl_info(argp);
+	case HDC_IOC_ALIVE:
+		return ioctl_alive(argp);
+	case HDC_IOC_LIST:
+		return ioctl_list(argp);
+	case HDC_IOC_CREATE:
+		return ioctl_join(file, HDC_CREATOR, argp);
+	case HDC_IOC_ATTACH:
+		return ioctl_join(file, HDC_ATTACHER, argp);
+	case HDC_IOC_CLOSE:
+		return hdc_end_check_caller(end) ?: ioctl_close(end);
+	case HDC_IOC_COMMIT:
+		return hdc_end_check_caller(end) ?: ioctl_range(end, argp, hdc_region_commit);
+	case HDC_IOC_DISCARD:
+		return hdc_end_check_caller(end) ?: ioctl_range(end, argp, hdc_region_discard);
+	case HDC_IOC_RING:
+		return hdc_end_check_caller(end) ?: ioctl_ring(end, argp);
+	case HDC_IOC_WAIT:
+		return hdc_end_check_caller(end) ?: ioctl_wait(end, argp);
+	case HDC_IOC_ACK:
+		return hdc_end_check_caller(end) ?: ioctl_ack(end, argp);
+	case HDC_IOC_SET_EVENTFD:
+		return hdc_end_check_caller(end) ?: ioctl_set_eventfd(end, argp);
+	default:
+		return -ENOTTY;
+	}
+}

@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * The memory of a session.
+ *
+ * Only a commit allocates. A fault maps what is there, or else a blank page,
+ * so whatever changes the set of pages must then unmap the range from both
+ * ends. Each page table entry holds its own reference to its page.
+ */
+
+#include <linux/mm.h>
+#include <linux/sched/signal.h>
+
+#include "account.h"
+#include "hdc.h"
+#include "region.h"
+
+/* At a memory limit a commit fails; it does not call the OOM killer. */
+#define COMMIT_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
+#define FAULT_AHEAD	32
+
+/* Mapping the blank page is nearly free, so its count could be overflowed. */
+#define BLANK_MAX_REFS	(INT_MAX / 2)
+
+void hdc_region_init(struct hdc_region *region)
+{
+	xa_init_flags(&region->pages, XA_FLAGS_ACCOUNT);
+	mutex_init(&region->change_lock);
+	mutex_init(&region->map_lock);
+}
+
+void hdc_region_set_reader(struct hdc_region *region, struct hdc_view *reader)
+{
+	/* Pairs with reader_of(). */
+	smp_store_release(&region->reader, reader);
+}
+
+static struct hdc_view *reader_of(struct hdc_region *region)
+{
+	/* Pairs with hdc_region_set_reader(). */
+	return smp_load_acquire(&region->reader);
+}
+
+/* The reader's account, if there is a reader and it is another user. */
+static struct hdc_account *heir_of(struct hdc_region *region)
+{
+	struct hdc_view *reader = reader_of(region);
+
+	if (!reader || reader->account == region->writer->account)
+		return NULL;
+	return reader->account;
+}
+
+/*
+ * The writer has let go, and only the reader can free the pages now. Left on
+ * the writer's account, they would let any client drain a server's quota.
+ */
+void hdc_region_bequeath(struct hdc_region *region)
+{
+	struct hdc_account *heir = heir_of(region);
+
+	if (!heir)
+		return;
+	hdc_account_inherit(heir, region->committed);
+	hdc_account_uncharge_pages(region->writer->account, region->committed);
+	region->bequeathed = true;
+}
+
+void hdc_region_destroy(struct hdc_region *region)
+{
+	struct page *page;
+	pgoff_t index;
+
+	xa_for_each(&region->pages, index, page) {
+		put_page(page);
+		cond_resched();
+	}
+	xa_destroy(&region->pages);
+
+	if (region->bequeathed)
+		hdc_account_inherit(region->reader->account, -region->committed);
+	else if (region->committed)
+		hdc_account_uncharge_pages(region->writer->account, region->committed);
+}
+
+static void unmap_from_both_ends(struct hdc_region *region, pgoff_t first, pgoff_t last)
+{
+	loff_t size = (loff_t)(last - first + 1) << PAGE_SHIFT;
+	loff_t offset = (loff_t)first << PAGE_SHIFT;
+	struct hdc_view *reader;
+
+	/* Wait out a fault that looked before the change and is yet to map. */
+	mutex_lock(&region->map_lock);
+	reader = reader_of(region);
+	mutex_unlock(&region->map_lock);
+
+	unmap_mapping_range(&region->writer->mapping, HDC_MMAP_OWN + offset, size, 1);
+	if (reader)
+		unmap_mapping_range(&reader->mapping, HDC_MMAP_PEER + offset, size, 1);
+}
+
+static unsigned long count_holes(struct hdc_region *region, pgoff_t first, pgoff_t last)
+{
+	unsigned long holes = last - first + 1;
+	struct page *page;
+	pgoff_t index;
+
+	xa_for_each_range(&region->pages, index, page, first, last) {
+		holes--;
+		cond_resched();
+	}
+	return holes;
+}
+
+/* Does all that can fail: for each hole, adds a page to @fresh and reserves its slot. */
+static int prepare_holes(struct hdc_region *region, pgoff_t first, pgoff_t last,
+			 struct list_head *fresh)
+{
+	struct page *page;
+	pgoff_t index;
+
+	for (index = first; index <= last; index++) {
+		cond_resched();
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		if (xa_load(&region->pages, index))
+			continue;
+
+		page = alloc_page(COMMIT_GFP | __GFP_ZERO);
+		if (!page)
+			return -ENOMEM;
+		set_page_private(page, index);
+		list_add_tail(&page->lru, fresh);
+		if (xa_reserve(&region->pages, index, COMMIT_GFP))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int fill_holes(struct hdc_region *region, pgoff_t first, pgoff_t last)
+{
+	struct page *page, *next;
+	LIST_HEAD(fresh);
+	int err;
+
+	err = prepare_holes(region, first, last, &fresh);
+	list_for_each_entry_safe(page, next, &fresh, lru) {
+		pgoff_t index = page_private(page);
+
+		list_del(&page->lru);
+		set_page_private(page, 0);
+		if (err) {
+			xa_erase(&region->pages, index);
+			put_page(page);
+		} else {
+			xa_store(&region->pages, index, page, COMMIT_GFP);
+		}
+		cond_resched();
+	}
+	return err;
+}
+
+static int commit_locked(struct hdc_region *region, pgoff_t first, pgoff_t last)
+{
+	unsigned long holes = count_holes(region, first, last);
+	struct hdc_account *account = region->writer->account;
+	struct hdc_account *heir = heir_of(region);
+	int err;
+
+	lockdep_assert_held(&region->change_lock);
+	if (!holes)
+		return 0;
+	/* A bequest cannot be refused, so this is what bounds them. */
+	if (heir && hdc_account_is_hoarding(heir))
+		return -EDQUOT;
+
+	err = hdc_account_charge_pages(account, holes);
+	if (err)
+		return err;
+	err = fill_holes(region, first, last);
+	if (err) {
+		hdc_account_uncharge_pages(account, holes);
+		return err;
+	}
+	WRITE_ONCE(region->committed, region->committed + holes);
+	unmap_from_both_ends(region, first, last);
+	return 0;
+}
+
+int hdc_region_commit(struct hdc_region *region, pgoff_t first, pgoff_t last)
+{
+	int err;
+
+	if (mutex_lock_killable(&region->change_lock))
+		return -EINTR;
+	err = commit_locked(region, first, last);
+	mutex_unlock(&region->change_lock);
+	return err;
+}
+
+int hdc_region_discard(struct hdc_region *region, pgoff_t first, pgoff_t last)
+{
+	unsigned long count = 0;
+	struct page *page;
+	pgoff_t index;
+
+	if (mutex_lock_killable(&region->change_lock))
+		return -EINTR;
+
+	xa_for_each_range(&region->pages, index, page, first, last) {
+		mutex_lock(&region->map_lock);
+		xa_erase(&region->pages, index);
+		mutex_unlock(&region->map_lock);
+		put_page(page);
+		count++;
+		cond_resched();
+	}
+	if (count) {
+		unmap_from_both_ends(region, first, last);
+		WRITE_ONCE(region->committed, region->committed - count);
+		hdc_account_uncharge_pages(region->writer->account, count);
+	}
+
+	mutex_unlock(&region->change_lock);
+	return 0;
+}
+
+/* Maps the page at @index and the committed run that follows it, or else @blank. */
+vm_fault_t hdc_region_fault(struct hdc_region *region, pgoff_t index,
+			    struct vm_fault *vmf, struct page *blank)
+{
+	unsigned long room = (vmf->vma->vm_end - vmf->address) >> PAGE_SHIFT;
+	struct page *run[FAULT_AHEAD];
+	unsigned long count;
+	int err;
+
+	mutex_lock(&region->map_lock);
+	for (count = 0; count < room && count < FAULT_AHEAD; count++) {
+		run[count] = xa_load(&region->pages, index + count);
+		if (!run[count])
+			break;
+	}
+	if (!count) {
+		if (vmf->flags & FAULT_FLAG_WRITE || page_ref_count(blank) > BLANK_MAX_REFS) {
+			mutex_unlock(&region->map_lock);
+			return VM_FAULT_SIGBUS;
+		}
+		run[count++] = blank;
+	}
+	err = vm_insert_pages(vmf->vma, vmf->address, run, &count);
+	mutex_unlock(&region->map_lock);
+
+	/* EBUSY: the run reached a page that is mapped already. */
+	return !err || err == -EBUSY ? VM_FAULT_NOPAGE : VM_FAULT_OOM;
+}
