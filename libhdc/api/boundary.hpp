@@ -22,6 +22,12 @@ template <class Code = int, class T>
         return static_cast<Code>(*result);
 }
 
+// For guarded(): a pointer to no elements may be null.
+inline const void *unless_empty(const void *pointer, size_t count)
+{
+    return count == 0 ? "" : pointer;
+}
+
 // Runs `call`, which returns a Result and may throw std::bad_alloc, unless one of the `required`
 // pointers is null.
 template <class Code = int, class Call, class... Pointers>

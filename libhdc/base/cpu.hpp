@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/deadline.hpp"
+
 #include <atomic>
 #include <cstddef>
 
@@ -17,6 +19,17 @@ inline void cpu_relax()
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     asm volatile("isb" ::: "memory");
+#endif
+}
+
+// Good to a factor of two, for timing spins. Unlike the system clock, it never enters the kernel.
+inline int64_t rough_ns()
+{
+#if defined(__x86_64__)
+    constexpr unsigned kTypicalTicksPerNanosecond = 3;
+    return static_cast<int64_t>(__builtin_ia32_rdtsc() / kTypicalTicksPerNanosecond);
+#else
+    return now_ns();
 #endif
 }
 

@@ -3,6 +3,7 @@
 
 #include <cerrno>
 #include <expected>
+#include <tuple>
 #include <utility>
 
 namespace hdc {
@@ -37,10 +38,16 @@ bool failed_with(const Result<T> &result, int code)
 } // namespace hdc
 
 // Yields the value of a Result, or returns its error from the enclosing function.
-#define HDC_TRY(...)                                                                               \
+#define HDC_TRY(...) HDC_TRY_AS(HDC_UNIQUE(__COUNTER__), __VA_ARGS__)
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
+#define HDC_TRY_AS(tried, ...)                                                                     \
     ({                                                                                             \
-        auto tried_ = (__VA_ARGS__);                                                               \
-        if (!tried_) [[unlikely]]                                                                  \
-            return ::hdc::Failure(tried_.error());                                                 \
-        *std::move(tried_);                                                                        \
+        auto tried = (__VA_ARGS__);                                                                \
+        if (!tried) [[unlikely]]                                                                   \
+            return ::hdc::Failure(tried.error());                                                  \
+        *std::move(tried);                                                                         \
     })
+// NOLINTEND(bugprone-macro-parentheses)
+#define HDC_UNIQUE(number) HDC_PASTE(tried_, number)
+#define HDC_PASTE(first, second) first##second

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/epoll.hpp"
+#include "endpoint/claim.hpp"
+#include "endpoint/connection.hpp"
+
+#include <mutex>
+#include <optional>
+#include <vector>
+
+namespace hdc {
+
+// A listening socket and the clients that have connected but not finished their handshake, so that
+// a silent one holds up nobody. Any thread may call it, and no call waits.
+class Lobby {
+public:
+    static constexpr size_t kCapacity = 256;
+
+    Lobby(Address address, Fd socket, SocketFile file, Epoll epoll);
+
+    // The oldest client that may have something to say; park it again if it has not.
+    Result<std::optional<Connection>> next();
+    Result<> park(Connection client);
+
+    // The clients that have spoken and are still there, oldest first.
+    Result<std::vector<ucred>> waiting();
+
+    void shut_down();
+
+    const Address &address() const { return address_; }
+
+    // Readable while next() has work.
+    int fd() const { return epoll_.fd(); }
+
+private:
+    struct Parked {
+        Connection client;
+        uint32_t events;
+    };
+
+    Result<> check_open() const;
+    Result<std::optional<Connection>> take_from_backlog();
+    Result<> add(Connection client);
+    Connection remove(std::vector<Parked>::iterator parked);
+    void refresh_events();
+
+    Address address_;
+    Fd socket_;
+    SocketFile file_;
+    Epoll epoll_;
+
+    std::mutex mutex_;
+    std::vector<Parked> parked_; // oldest first
+    bool shut_down_ = false;
+};
+
+} // namespace hdc

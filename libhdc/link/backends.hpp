@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "link/link.hpp"
+
+namespace hdc {
+
+Result<std::unique_ptr<Link>> create_kmod_link(size_t region_size);
+Result<std::unique_ptr<Link>> join_kmod_link(const Fd &offer, size_t region_size);
+
+Result<std::unique_ptr<Link>> create_memfd_link(size_t region_size);
+Result<std::unique_ptr<Link>> join_memfd_link(Fd offer, size_t region_size);
+
+} // namespace hdc

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "ring/record.hpp"
+
+namespace hdc::ring {
+
+// What lies at the reader's position.
+struct Record {
+    enum class State { absent, present, garbled };
+
+    State state;
+    uint64_t stamp = 0;
+    const std::byte *payload = nullptr;
+
+    Kind kind() const { return static_cast<Kind>(stamp & kKindMask); }
+    size_t size() const { return stamp & kSizeMask; }
+};
+
+// The reading side of a ring, for one thread at a time. It trusts nothing that it reads.
+class Reader {
+public:
+    explicit Reader(const std::byte *memory) : memory_(memory) {}
+
+    const std::atomic<uint64_t> &stamp_word() const
+    {
+        return *reinterpret_cast<const std::atomic<uint64_t> *>(memory_ + position_ % kSize);
+    }
+
+    // Pairs with the release store in Writer::post().
+    uint64_t stamp() const { return stamp_word().load(std::memory_order_acquire); }
+
+    const std::byte *payload() const { return memory_ + position_ % kSize + kStampSize; }
+
+    // The size in the next stamp if that is a new Kind::message, else more than kSizeMask.
+    size_t message_size() const
+    {
+        return (stamp() ^ make_stamp(position_, Kind::message, 0)) & kHeadMask;
+    }
+
+    static bool is_old(uint64_t stamp, uint64_t position)
+    {
+        return stamp == 0 ||
+               (position >= kSize && (stamp & kLapMask) == ((position - kSize) & kLapMask));
+    }
+
+    // Steps over padding.
+    Record peek()
+    {
+        Record record = look();
+        if (record.state == Record::State::present && record.kind() == Kind::padding) {
+            position_ = end_of_lap(position_);
+            record = look();
+        }
+        return record;
+    }
+
+    void consume(size_t payload) { position_ += record_size(payload); }
+    uint64_t position() const { return position_; }
+
+private:
+    Record look() const
+    {
+        Record record{Record::State::present, stamp(), payload()};
+        if (is_old(record.stamp, position_))
+            record.state = Record::State::absent;
+        else if (((record.stamp ^ position_) & kLapMask) || !plausible(record))
+            record.state = Record::State::garbled;
+        return record;
+    }
+
+    bool plausible(const Record &record) const
+    {
+        if (record.kind() == Kind::padding)
+            return end_of_lap(position_) - position_ < record_size(kMaxPayload);
+        return (record.kind() == Kind::message || record.kind() == Kind::block) &&
+               record.size() <= kMaxPayload &&
+               position_ + record_size(record.size()) <= end_of_lap(position_);
+    }
+
+    const std::byte *memory_;
+    uint64_t position_ = 0;
+};
+
+} // namespace hdc::ring

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/cpu.hpp"
+#include "base/mapping.hpp"
+
+#include <cstring>
+
+// A ring is a run of records, each starting on a cache line with a stamp. The reader polls the
+// stamp at its own position, so a small message and the news of it cross in one line. Positions
+// count bytes and never wrap.
+namespace hdc::ring {
+
+constexpr size_t kSize = 256 * kKiB;
+constexpr size_t kStampSize = sizeof(uint64_t);
+constexpr size_t kMaxPayload = 8 * kKiB;
+constexpr size_t kOneLinePayload = kCacheLine - kStampSize;
+
+// The stamp, from its low bits up: payload size (14), kind (4), lap (6), time of posting (40).
+// Where the reader looks there is only ever zero, a stamp of the lap before, or a new stamp.
+constexpr uint64_t kSizeMask = (1 << 14) - 1;
+constexpr uint64_t kKindMask = 0xf << 14;
+constexpr uint64_t kLapMask = 0x3f * kSize;
+constexpr uint64_t kHeadMask = kSizeMask | kKindMask | kLapMask;
+constexpr int kTimeShift = 24;
+constexpr int kTimeUnitShift = 2;
+static_assert(kHeadMask == (1 << kTimeShift) - 1);
+
+enum class Kind : uint64_t {
+    message = 1 << 14, // the payload is the message
+    block = 2 << 14,   // the payload says where the message is
+    padding = 3 << 14, // the next record is at the start of the ring
+};
+
+constexpr size_t record_size(size_t payload)
+{
+    return round_up(kStampSize + payload, kCacheLine);
+}
+
+constexpr uint64_t end_of_lap(uint64_t position)
+{
+    return (position | (kSize - 1)) + 1;
+}
+
+constexpr uint64_t make_stamp(uint64_t position, Kind kind, size_t size, int64_t posted_ns = 0)
+{
+    return size | static_cast<uint64_t>(kind) | (position & kLapMask) |
+           static_cast<uint64_t>(posted_ns) >> kTimeUnitShift << kTimeShift;
+}
+
+// The time since a record was posted, modulo 73 minutes; 0 if the writer was not timing.
+constexpr uint64_t age_ns(uint64_t stamp, int64_t now_ns)
+{
+    if (stamp >> kTimeShift == 0)
+        return 0;
+    const uint64_t now = make_stamp(0, Kind{}, 0, now_ns);
+    return (now - (stamp & ~kHeadMask)) >> kTimeShift << kTimeUnitShift;
+}
+
+namespace detail {
+
+template <size_t piece, size_t count>
+[[gnu::always_inline]] inline void copy_pieces(std::byte *to, const std::byte *from)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        std::memcpy(to + i * piece, from + i * piece, piece);
+        compiler_fence();
+    }
+}
+
+// Copies between one and two runs of pieces: a run from each end.
+template <size_t piece, size_t count>
+[[gnu::always_inline]] inline void copy_ends(std::byte *to, const std::byte *from, size_t size)
+{
+    copy_pieces<piece, count>(to, from);
+    if (const size_t rest = size - piece * count; rest > 0)
+        copy_pieces<piece, count>(to + rest, from + rest);
+}
+
+} // namespace detail
+
+// Copies up to kOneLinePayload bytes without a call. It moves single words, since a wider load of
+// fields that the caller has just stored would wait for the store buffer to drain.
+[[gnu::always_inline]] inline void copy_small(void *destination, const void *source, size_t size)
+{
+    auto *to = static_cast<std::byte *>(destination);
+    const auto *from = static_cast<const std::byte *>(source);
+    if (size >= 32)
+        detail::copy_ends<8, 4>(to, from, size);
+    else if (size >= 16)
+        detail::copy_ends<8, 2>(to, from, size);
+    else if (size >= 8)
+        detail::copy_ends<8, 1>(to, from, size);
+    else if (size >= 4)
+        detail::copy_ends<4, 1>(to, from, size);
+    else if (size >= 2)
+        detail::copy_ends<2, 1>(to, from, size);
+    else if (size == 1)
+        *to = *from;
+}
+
+// Unlike memcpy, this takes a null pointer with a size of 0.
+inline void copy_payload(void *destination, const void *source, size_t size)
+{
+    if (size <= kOneLinePayload)
+        copy_small(destination, source, size);
+    else
+        std::memcpy(destination, source, size);
+}
+
+} // namespace hdc::ring

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "ring/record.hpp"
+
+namespace hdc::ring {
+
+// The place of one record, from reserve() to post().
+struct Slot {
+    std::byte *start;
+    uint64_t position;
+
+    std::byte *payload() const { return start + kStampSize; }
+};
+
+// The writing side of a ring, for one thread at a time. It never reads the ring's memory.
+class Writer {
+public:
+    // `memory` is zeroed, and only its first `backed` bytes may be touched yet.
+    Writer(std::byte *memory, size_t backed) : memory_(memory) { set_backed(backed); }
+
+    bool fits(size_t payload) const { return head_ + record_size(payload) <= limit_; }
+
+    // Records are read in the order reserved. The record must fit.
+    [[gnu::always_inline]] Slot reserve(size_t payload) { return advance(record_size(payload)); }
+
+    // Pairs with the acquire load in Reader::stamp().
+    [[gnu::always_inline]] static void post(Slot slot, Kind kind, size_t size, int64_t now_ns = 0)
+    {
+        stamp_at(slot.start)
+            .store(make_stamp(slot.position, kind, size, now_ns), std::memory_order_release);
+    }
+
+    // Takes the position up to which the reader has finished. False if no reader could be there.
+    [[nodiscard]] bool take_credit(uint64_t credit)
+    {
+        if (credit < credit_ || credit > head_ || credit % kCacheLine != 0)
+            return false;
+        credit_ = credit;
+        update_limit();
+        return true;
+    }
+
+    // How much of the ring must be backed for this record.
+    size_t backing_needed(size_t payload) const
+    {
+        return std::min<uint64_t>(head_ + record_size(payload) + kCacheLine, kSize);
+    }
+
+    size_t backed() const { return backed_; }
+
+    void set_backed(size_t bytes)
+    {
+        backed_ = bytes;
+        update_limit();
+    }
+
+    // Starts the next lap if the record would cross the end of this one. Says whether it now fits.
+    bool wrap_for(size_t payload)
+    {
+        const uint64_t lap_end = end_of_lap(head_);
+        if (head_ + record_size(payload) > lap_end && lap_end <= free_until())
+            post(advance(lap_end - head_), Kind::padding, 0);
+        update_limit();
+        return fits(payload);
+    }
+
+private:
+    // Owning the lines ahead takes their misses off the path of the stores.
+    static constexpr size_t kPrefetchDistance = 16 * kCacheLine;
+
+    static std::atomic_ref<uint64_t> stamp_at(std::byte *start)
+    {
+        return std::atomic_ref(*reinterpret_cast<uint64_t *>(start));
+    }
+
+    std::byte *address(uint64_t position) const { return memory_ + position % kSize; }
+
+    [[gnu::always_inline]] Slot advance(size_t bytes)
+    {
+        const Slot slot{address(head_), head_};
+        const uint64_t next = slot.position + bytes;
+        head_ = next;
+        prefetch_for_writing(address(next + kPrefetchDistance));
+        // For a lap after a long record, old payload may lie where the reader will look next.
+        if (next < scrub_until_) [[unlikely]]
+            stamp_at(address(next)).store(0, std::memory_order_relaxed);
+        if (bytes > kCacheLine)
+            scrub_until_ = next + kSize;
+        return slot;
+    }
+
+    // The slack keeps both the scrubbing and the prefetch off lines that are still unread.
+    uint64_t free_until() const { return credit_ + kSize - kPrefetchDistance - kCacheLine; }
+
+    void update_limit()
+    {
+        limit_ = std::min(free_until(), backed_ < kSize ? backed_ - kCacheLine : end_of_lap(head_));
+    }
+
+    std::byte *memory_;
+    uint64_t head_ = 0;
+    uint64_t limit_ = 0;
+    uint64_t scrub_until_ = 0;
+    uint64_t credit_ = 0;
+    size_t backed_ = 0;
+};
+
+} // namespace hdc::ring

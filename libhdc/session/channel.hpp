@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "session/control.hpp"
+#include "session/doorbell.hpp"
+#include "session/settings.hpp"
+
+#include <sched.h>
+
+namespace hdc {
+
+// What the two directions of a session share. Any thread may call it.
+class Channel {
+public:
+    Channel(std::unique_ptr<Link> established, const Settings &agreed,
+            const hdc_session_info &facts)
+        : peer_gone(established->peer_gone()), own(control(*established, Side::own)),
+          peer(control(*established, Side::peer)), link(std::move(established)), settings(agreed),
+          info(facts)
+    {
+    }
+
+    // Nonzero once this end has shut down or has found the peer faulty.
+    int ended() const { return ended_.load(std::memory_order_relaxed); }
+
+    // 0 while both ends are there, else the errno value that says why not. Every message of a peer
+    // that is reported gone is visible to the caller.
+    int state() const
+    {
+        if (const int own_reason = ended())
+            return own_reason;
+        // A closing peer sets its flag before it hangs up, so read them in the other order.
+        const bool gone = peer_gone.load(std::memory_order_acquire);
+        const uint32_t request = peer.data_request.load(std::memory_order_acquire);
+        if (request & ~doorbell::kKnownBits)
+            return EPROTO;
+        if (request & doorbell::kClosed)
+            return EPIPE;
+        // This end's own hang-up can look like the peer's.
+        return gone ? ended() ?: ECONNRESET : 0;
+    }
+
+    // Turns a state other than 0 into a failure. EPROTO ends the session for good.
+    [[gnu::cold]] Failure failure(int state);
+    [[gnu::cold]] Failure protocol_error(const char *what);
+
+    // False if the session had ended here already.
+    bool end(int reason)
+    {
+        int none = 0;
+        return ended_.compare_exchange_strong(none, reason);
+    }
+
+    // Also tells the peer where this thread runs.
+    bool shares_cpu_with_peer()
+    {
+        const auto cpu = static_cast<uint32_t>(sched_getcpu() + 1);
+        if (own.cpu.load(std::memory_order_relaxed) != cpu)
+            own.cpu.store(cpu, std::memory_order_relaxed);
+        return peer.cpu.load(std::memory_order_relaxed) == cpu;
+    }
+
+    const std::atomic<uint32_t> &peer_gone;
+    Control &own;
+    const Control &peer;
+    const std::unique_ptr<Link> link;
+    const Settings settings;
+    const hdc_session_info info;
+    const Origin origin;
+
+private:
+    static Control &control(const Link &link, Side side)
+    {
+        return *reinterpret_cast<Control *>(link.front(side) + kControlOffset);
+    }
+
+    std::atomic<int> ended_ = 0;
+};
+
+} // namespace hdc

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "link/link.hpp"
+#include "ring/record.hpp"
+
+#include <hdc/stats.h>
+
+namespace hdc {
+
+// The page at the head of each end's region. That end alone writes it; the peer reads it, and so
+// does hdcctl. All zeros is a valid start. Words that the peer reads on every message have cache
+// lines that rarely change.
+struct Control {
+    static constexpr uint64_t kMagic = 0x316c7274'63636468; // "hdcctrl1"
+
+    // Requests and answers are described in doorbell.hpp.
+    alignas(kFalseSharingRange) std::atomic<uint32_t> data_request;
+    std::atomic<uint32_t> cpu; // where this end last waited or woke its peer, plus one
+    alignas(kFalseSharingRange) std::atomic<uint32_t> room_request;
+    alignas(kFalseSharingRange) std::atomic<uint32_t> data_answer;
+    std::atomic<uint32_t> room_answer;
+
+    // The room that this end, as a reader, has made. All are release stores.
+    alignas(kFalseSharingRange) std::atomic<uint64_t> room_events; // changes after the three below
+    std::atomic<uint64_t> credit;                                  // ring position finished with
+    std::atomic<uint64_t> block_bytes_taken;                       // received, even if still held
+    std::atomic<uint64_t> returned[HDC_MAX_BLOCKS / 64];           // a block's bit flips on release
+
+    // Relaxed, and read only as statistics.
+    alignas(kFalseSharingRange) hdc_direction_stats send;
+    alignas(kFalseSharingRange) hdc_direction_stats recv;
+
+    // Written once, before `magic`.
+    hdc_timing open;
+    hdc_session_info info;
+    std::atomic<uint64_t> magic;
+};
+
+// Offsets in the front. The ring starts in the first page, so a small exchange touches no other.
+constexpr size_t kControlOffset = kLinkHeaderSize;
+constexpr size_t kRingOffset = 2 * kKiB;
+static_assert(kControlOffset + sizeof(Control) <= kRingOffset);
+static_assert(kRingOffset + ring::kSize <= kFrontSize);
+
+// The payload of a ring::Kind::block record.
+struct BlockNote {
+    uint64_t offset; // in the bulk, a multiple of the cache line
+    uint32_t size;
+    uint32_t index;
+};
+
+constexpr size_t bulk_size_for(size_t max_message_size)
+{
+    return std::max(4 * round_up(max_message_size, kLargestPage), 16 * kMiB);
+}
+
+// Each counter has one writer at a time, so it needs no locked instruction.
+[[gnu::always_inline]] inline void count(uint64_t &counter, uint64_t amount = 1)
+{
+    __atomic_store_n(&counter, __atomic_load_n(&counter, __ATOMIC_RELAXED) + amount,
+                     __ATOMIC_RELAXED);
+}
+
+inline uint64_t read_counter(const uint64_t &counter)
+{
+    return __atomic_load_n(&counter, __ATOMIC_RELAXED);
+}
+
+// Copies a struct of counters that somebody may be reading or writing.
+template <class Counters>
+void copy_counters(Counters &to, const Counters &from)
+{
+    for (size_t i = 0; i < sizeof(Counters) / sizeof(uint64_t); i++)
+        __atomic_store_n(reinterpret_cast<uint64_t *>(&to) + i,
+                         read_counter(reinterpret_cast<const uint64_t *>(&from)[i]),
+                         __ATOMIC_RELAXED);
+}
+
+} // namespace hdc

@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/gate.hpp"
+#include "session/channel.hpp"
+#include "session/spinner.hpp"
+#include "trace/stopwatch.hpp"
+
+#include <optional>
+
+namespace hdc {
+
+// What sending and receiving have in common: a lock, counters, one doorbell to sleep on, another to
+// answer, and the way from "not now" through spinning to sleep.
+class Direction {
+public:
+    using Lock = Gate<GateLevel::inner>::Lock;
+
+protected:
+    Direction(Channel &channel, hdc_direction_stats &stats, doorbell::Waker waker,
+              doorbell::Sleeper sleeper)
+        : waker_(waker), stats_(stats), channel_(channel), sleeper_(sleeper),
+          spinner_(channel.settings.wait_policy)
+    {
+    }
+
+    // A word whose change may end a wait.
+    struct Watched {
+        const std::atomic<uint64_t> *word;
+        uint64_t seen;
+        bool hold_off;
+    };
+
+    // Calls `attempt` under the lock until it returns true or fails, and waits in between without
+    // the lock. `self` is the derived class, whose hooks all run under the lock:
+    //   bool give_up()            before a call fails for lack of time; false to try once more
+    //   Watched watch()           what to spin on; a null word to try again at once
+    //   optional<uint32_t> arm()  the mark to sleep on; none to try again at once
+    //   sleep(mark, deadline)     runs without the lock
+    template <class Self, class Watch, class Attempt>
+    [[gnu::always_inline]] Result<> retry(Self &self, Deadline &deadline, Watch &watch,
+                                          Attempt attempt);
+
+    // Call after progress that the peer may be waiting for.
+    [[gnu::always_inline]] void wake_peer()
+    {
+        if (waker_.attention()) [[unlikely]]
+            answer_peer();
+    }
+
+    [[gnu::always_inline]] void count_message(size_t size)
+    {
+        count(stats_.messages);
+        count(stats_.bytes, size);
+    }
+
+    uint64_t messages() const { return read_counter(stats_.messages); }
+
+    // Asks the kernel about a peer that has shown no progress for a while.
+    void probe_if_idle(uint64_t progress);
+
+    template <class Watch>
+    void report(const Watch &watch, size_t size, uint64_t one_way_ns = 0)
+    {
+        if constexpr (Watch::kRunning) {
+            record(watch.timing(), watch.slow());
+            watch.report({channel_.info.id, channel_.info.name, size, one_way_ns});
+        }
+    }
+
+    Gate<GateLevel::inner> gate_;
+    doorbell::Waker waker_;
+    hdc_direction_stats &stats_;
+    Channel &channel_;
+    doorbell::Sleeper sleeper_;
+    Spinner spinner_;
+
+private:
+    void answer_peer();
+    void record(const hdc_timing &timing, bool slow);
+    [[gnu::cold]] Failure counted(Error error);
+
+    int64_t probed_at_ = now_ns(CLOCK_MONOTONIC_COARSE);
+    uint64_t progress_when_probed_ = 0;
+};
+
+template <class Self, class Watch, class Attempt>
+inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, Attempt attempt)
+{
+    HDC_TRY(channel_.origin.check());
+    bool stalled = false;
+    bool spinning = false;
+    for (Result<> slept;;) {
+        Watched watched{};
+        std::optional<uint32_t> mark;
+        {
+            const Lock lock(gate_);
+            const Result<bool> done = attempt();
+            if (!done) [[unlikely]]
+                return counted(done.error());
+            if (*done) [[likely]]
+                return {};
+            if (!slept)
+                return counted(slept.error());
+            const bool first = !std::exchange(stalled, true);
+            if (first) {
+                count(stats_.stalls);
+                spinning = !deadline.immediate() && spinner_.worth_trying();
+            }
+            if (first ? deadline.immediate() : deadline.passed()) {
+                if (self.give_up())
+                    return counted(deadline.expired(Self::kStalled).error());
+                continue;
+            }
+            if (spinning && !first && spinner_.never_sleeps())
+                probe_if_idle(messages());
+            if (spinning)
+                watched = self.watch();
+            else if ((mark = self.arm()))
+                count(stats_.sleeps);
+        }
+        watch.lap(Self::kLookingPhase);
+        const bool same_cpu = channel_.shares_cpu_with_peer();
+        if (watched.word) {
+            if (watched.hold_off && !same_cpu)
+                Self::hold_off();
+            const auto changed = [&] {
+                return watched.word->load(std::memory_order_relaxed) != watched.seen;
+            };
+            spinning = spinner_.spin(changed, same_cpu, deadline) || spinner_.never_sleeps();
+        } else if (mark) {
+            const int64_t start = rough_ns();
+            slept = self.sleep(*mark, deadline);
+            spinner_.note_sleep(rough_ns() - start);
+        }
+        watch.lap(Self::kWaitingPhase);
+    }
+}
+
+} // namespace hdc

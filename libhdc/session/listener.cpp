@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "session/listener.hpp"
+
+#include "endpoint/handshake.hpp"
+
+namespace hdc {
+namespace {
+
+// Bounds the work that a flood of useless clients can put into one call.
+constexpr int kClientsPerDeadlineCheck = 2 * SOMAXCONN;
+
+// Any other failure of a handshake is the client's doing, and no concern of the caller's.
+bool is_own_shortage(int code)
+{
+    return code == EMFILE || code == ENFILE || code == ENOMEM || code == EDQUOT || code == ENOSYS;
+}
+
+} // namespace
+
+Listener::Listener(Address address, Fd socket, SocketFile file, Epoll epoll,
+                   const Settings &settings)
+    : lobby(std::move(address), std::move(socket), std::move(file), std::move(epoll)),
+      settings_(settings)
+{
+}
+
+Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_options *options)
+{
+    const Settings settings = HDC_TRY(Settings::from(options));
+    Address address = HDC_TRY(Address::parse(name, kSessionNames));
+    if (settings.backend == HDC_BACKEND_KMOD)
+        HDC_TRY(Link::check_module());
+    Epoll epoll = HDC_TRY(Epoll::create());
+    Fd socket = HDC_TRY(claim(address));
+    SocketFile file(address);
+    HDC_TRY(epoll.add(socket.get(), socket.get()));
+    return std::unique_ptr<Listener>(new Listener(std::move(address), std::move(socket),
+                                                  std::move(file), std::move(epoll), settings));
+}
+
+Result<std::unique_ptr<Session>> Listener::accept(Deadline deadline)
+{
+    HDC_TRY(origin.check());
+    Watch watch;
+    for (;;) {
+        for (int clients = 0; clients < kClientsPerDeadlineCheck; clients++) {
+            std::optional<Connection> client = HDC_TRY(lobby.next());
+            if (!client)
+                break;
+            if (std::unique_ptr<Session> session = HDC_TRY(serve(std::move(*client), watch))) {
+                session->opened(watch);
+                return session;
+            }
+        }
+        watch.lap(watch.reach);
+        if (deadline.passed())
+            return deadline.expired("no client has connected");
+        HDC_TRY(await_readable(lobby.fd(), deadline));
+        watch.lap(watch.idle);
+    }
+}
+
+// Null if this client gets no session, or none yet.
+Result<std::unique_ptr<Session>> Listener::serve(Connection client, Watch &watch)
+{
+    auto session = admit(client, watch);
+    if (session)
+        return session;
+    const int code = session.error().code;
+    if (code == ENODEV)
+        handshake::refuse(client, code,
+                          settings_.backend == HDC_BACKEND_KMOD ? HDC_BACKEND_KMOD
+                                                                : HDC_BACKEND_MEMFD);
+    else if (code != EAGAIN)
+        handshake::refuse(client, code);
+    if (is_own_shortage(code))
+        return fail_plainly(code, error_message());
+    if (code == EAGAIN || code == ENODEV)
+        HDC_TRY(lobby.park(std::move(client)));
+    return nullptr;
+}
+
+Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Watch &watch)
+{
+    if (!lobby.address().admits(client.peer()))
+        return fail_plainly(EACCES, "the client is another user");
+    handshake::Hello hello = HDC_TRY(handshake::receive_hello(client));
+    if (settings_.backend != HDC_BACKEND_AUTO && settings_.backend != hello.backend)
+        return fail_plainly(ENODEV, "the client offered the other back end");
+    watch.lap(watch.reach);
+
+    std::unique_ptr<Link> link = HDC_TRY(
+        Link::join(hello.backend, std::move(hello.offer), bulk_size_for(hello.max_message_size)));
+    watch.lap(watch.allocate);
+    HDC_TRY(Session::prepare(*link));
+    watch.lap(watch.map);
+
+    Session::Terms terms{settings_, lobby.address().name(), client.peer(), true};
+    terms.settings.max_message_size = std::min(settings_.max_message_size, hello.max_message_size);
+    auto session = std::make_unique<Session>(std::move(link), terms);
+    HDC_TRY(handshake::send(client, {.max_message_size = terms.settings.max_message_size}));
+    session->channel.link->establish(client);
+    watch.lap(watch.handshake);
+    return session;
+}
+
+} // namespace hdc

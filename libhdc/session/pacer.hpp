@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/cpu.hpp"
+
+namespace hdc {
+
+// A reader that polls the line being written slows its writer to one cache miss per message. In
+// the middle of a one-way stream it does better to look away for a moment when the ring is empty.
+// This decides when: never in a conversation, and otherwise only while it has been paying off.
+class Pacer {
+public:
+    // Ask whenever the ring is found empty, with the totals so far.
+    bool should_hold_off(uint64_t received, uint64_t ring_position, uint64_t sent)
+    {
+        const bool streaming = received - std::exchange(received_, received) >= kStreamMessages &&
+                               ring_position - position_ >= kStreamBytes;
+        position_ = ring_position;
+        if (std::exchange(sent_, sent) != sent) {
+            waits_to_trial_ = trial_interval_;
+            return false;
+        }
+        if (streaming) {
+            waits_to_trial_ = trial_interval_ = kShortestTrialInterval;
+            return true;
+        }
+        // A reader on the writer's heels sees no stream, so it has to try now and then.
+        if (--waits_to_trial_ > 0)
+            return false;
+        waits_to_trial_ = trial_interval_ = std::min(2 * trial_interval_, kLongestTrialInterval);
+        return true;
+    }
+
+    static void hold_off()
+    {
+        for (const int64_t start = rough_ns(); rough_ns() - start < kHoldOff;)
+            cpu_relax();
+    }
+
+private:
+    static constexpr int64_t kHoldOff = 1500;
+    static constexpr uint64_t kStreamMessages = 4;
+    static constexpr uint64_t kStreamBytes = 16 * kCacheLine;
+    static constexpr unsigned kShortestTrialInterval = 8;
+    static constexpr unsigned kLongestTrialInterval = 4096;
+
+    uint64_t received_ = 0;
+    uint64_t position_ = 0;
+    uint64_t sent_ = 0;
+    unsigned trial_interval_ = kShortestTrialInterval;
+    unsigned waits_to_trial_ = kShortestTrialInterval;
+};
+
+} // namespace hdc

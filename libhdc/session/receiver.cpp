@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "session/receiver.hpp"
+
+namespace hdc {
+namespace {
+
+constexpr size_t kCreditBatch = ring::kSize / 16;
+
+using State = ring::Record::State;
+
+} // namespace
+
+Receiver::Receiver(Channel &channel)
+    : Direction(
+          channel, channel.own.recv, {channel.peer.room_request, channel.own.room_answer, 0},
+          {channel.own.data_request, channel.peer.data_answer, doorbell::bit(Bell::descriptor)}),
+      ring_(channel.link->front(Side::peer) + kRingOffset), credit_due_(kCreditBatch),
+      views_(channel.info.id)
+{
+}
+
+// False if there is no message yet.
+[[gnu::always_inline]] inline Result<bool> Receiver::peek(Message &message)
+{
+    if (const int ended = channel_.ended()) [[unlikely]]
+        return channel_.failure(ended);
+    ring::Record record = ring_.peek();
+    if (record.state == State::absent) {
+        const int state = channel_.state();
+        if (state == 0)
+            return false;
+        // The peer may have posted between the look and its end.
+        record = ring_.peek();
+        if (record.state == State::absent)
+            return channel_.failure(state);
+    }
+    if (record.state == State::garbled || record.kind() == ring::Kind::padding) [[unlikely]]
+        return channel_.protocol_error("a record in its ring is garbled");
+    message = {{record.payload, record.size()}, ViewTable::kNoBlock, record.stamp};
+    if (record.kind() == ring::Kind::block)
+        HDC_TRY(find_block(record, message));
+    if (message.bytes.size() > channel_.settings.max_message_size) [[unlikely]]
+        return channel_.protocol_error("a message is longer than agreed");
+    return true;
+}
+
+[[gnu::always_inline]] inline void Receiver::consume(const Message &message, bool keep_block)
+{
+    ring_.consume(message.stamp & ring::kSizeMask);
+    count_message(message.bytes.size());
+    if (message.block != ViewTable::kNoBlock) {
+        if (!keep_block)
+            return_block(message.block);
+        block_bytes_taken_ += message.bytes.size();
+        channel_.own.block_bytes_taken.store(block_bytes_taken_, std::memory_order_release);
+        give_credit();
+    } else if (ring_.position() >= credit_due_) {
+        give_credit();
+    }
+}
+
+// `take` uses the message and says whether it keeps the block. If it fails, the message stays.
+template <class Take>
+[[gnu::always_inline]] inline Result<size_t> Receiver::receive_with(Deadline &deadline, Take take)
+{
+    return trace::with_stopwatch<HDC_OP_RECV>([&](auto &watch) -> Result<size_t> {
+        Message message;
+        HDC_TRY(retry(*this, deadline, watch, [&]() -> Result<bool> {
+            if (!HDC_TRY(peek(message)))
+                return false;
+            watch.lap(watch.poll);
+            const bool keep_block = HDC_TRY(take(message));
+            watch.lap(watch.copy);
+            consume(message, keep_block);
+            watch.lap(watch.release);
+            return true;
+        }));
+        report(watch, message.bytes.size(), ring::age_ns(message.stamp, watch.last_lap_ns()));
+        return message.bytes.size();
+    });
+}
+
+Result<size_t> Receiver::receive(void *buffer, size_t capacity, Deadline deadline)
+{
+    return receive_with(deadline, [=](const Message &message) -> Result<bool> {
+        if (message.bytes.size() > capacity) [[unlikely]]
+            return fail(EMSGSIZE, "the next message has %zu bytes and the buffer only %zu",
+                        message.bytes.size(), capacity);
+        ring::copy_payload(buffer, message.bytes.data(), message.bytes.size());
+        return false;
+    });
+}
+
+Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline)
+{
+    size_t received = 0;
+    for (hdc_recv_slot &slot : slots) {
+        if (const ssize_t size = try_quickly(slot.buffer, slot.capacity); size >= 0) {
+            slot.size = static_cast<size_t>(size);
+        } else if (received == 0) {
+            slot.size = HDC_TRY(receive(slot.buffer, slot.capacity, deadline));
+        } else {
+            // Looking first keeps the end of a batch from counting as a stall, or arming anything.
+            if (!ready(false))
+                break;
+            const Result<size_t> later = receive(slot.buffer, slot.capacity, Deadline(0));
+            if (!later)
+                break;
+            slot.size = *later;
+        }
+        received++;
+    }
+    return received;
+}
+
+Result<size_t> Receiver::next_size(Deadline deadline)
+{
+    Message message;
+    trace::NoStopwatch<HDC_OP_RECV> watch;
+    HDC_TRY(retry(*this, deadline, watch, [&] { return peek(message); }));
+    return message.bytes.size();
+}
+
+Result<hdc_view> Receiver::receive_view(Deadline deadline)
+{
+    hdc_view view;
+    HDC_TRY(receive_with(deadline, [&](const Message &message) -> Result<bool> {
+        if (views_.full())
+            return fail(ENOBUFS, "%d views are held already", HDC_MAX_BLOCKS);
+        view = views_.hold(message.bytes, message.block);
+        count(stats_.blocks_held);
+        return true;
+    }));
+    return view;
+}
+
+Result<> Receiver::release_view(const hdc_view &view)
+{
+    HDC_TRY(channel_.origin.check());
+    const Lock lock(gate_);
+    const std::optional<int> block = views_.release(view);
+    if (!block)
+        return fail_plainly(ESTALE, "the view has been released, or is not this session's");
+    count(stats_.blocks_held, -1);
+    if (*block != ViewTable::kNoBlock) {
+        return_block(*block);
+        announce_room();
+    }
+    return {};
+}
+
+bool Receiver::ready(bool arm)
+{
+    const Lock lock(gate_);
+    return !blocked() || (arm && !this->arm());
+}
+
+int Receiver::fd()
+{
+    const Lock lock(gate_);
+    const int descriptor = channel_.link->fd();
+    if (!std::exchange(descriptor_in_use_, true) && blocked())
+        arm();
+    return descriptor;
+}
+
+void Receiver::close()
+{
+    const Lock lock(gate_);
+    sleeper_.close();
+    announce_room();
+}
+
+Result<> Receiver::find_block(const ring::Record &record, Message &message)
+{
+    BlockNote note;
+    std::memcpy(&note, record.payload, sizeof note);
+    compiler_fence();
+    const size_t bulk_size = bulk_size_for(channel_.settings.max_message_size);
+    if (record.size() != sizeof note || note.index >= HDC_MAX_BLOCKS || note.offset > bulk_size ||
+        note.size > bulk_size - note.offset || note.offset % kCacheLine != 0)
+        return channel_.protocol_error("a block lies outside its memory");
+
+    Link &link = *channel_.link;
+    if (!link.bulk(Side::peer)) {
+        returned_.resize(std::size(channel_.own.returned));
+        HDC_TRY(link.map_bulk(Side::peer, bulk_size));
+    }
+    message.bytes = {link.bulk(Side::peer) + note.offset, note.size};
+    message.block = static_cast<int>(note.index);
+    __builtin_prefetch(message.bytes.data());
+    return {};
+}
+
+void Receiver::give_credit()
+{
+    credit_ = ring_.position();
+    credit_due_ = credit_ + kCreditBatch;
+    channel_.own.credit.store(credit_, std::memory_order_release);
+    announce_room();
+    sleeper_.note_progress(messages());
+}
+
+void Receiver::return_block(int block)
+{
+    const size_t group = block / 64;
+    returned_[group] ^= 1ULL << block % 64;
+    channel_.own.returned[group].store(returned_[group], std::memory_order_release);
+}
+
+void Receiver::announce_room()
+{
+    channel_.own.room_events.store(++room_events_, std::memory_order_release);
+    wake_peer();
+}
+
+bool Receiver::blocked()
+{
+    return channel_.state() == 0 && ring_.peek().state == State::absent;
+}
+
+bool Receiver::give_up()
+{
+    if (descriptor_in_use_)
+        return arm().has_value();
+    probe_if_idle(messages());
+    return channel_.state() == 0;
+}
+
+Direction::Watched Receiver::watch()
+{
+    const bool hold_off = pacer_.should_hold_off(messages(), ring_.position(),
+                                                 read_counter(channel_.own.send.messages));
+    const auto &stamp = ring_.stamp_word();
+    const uint64_t seen = stamp.load(std::memory_order_relaxed);
+    return {ring::Reader::is_old(seen, ring_.position()) ? &stamp : nullptr, seen, hold_off};
+}
+
+std::optional<uint32_t> Receiver::arm()
+{
+    if (credit_ != ring_.position())
+        give_credit();
+    Link &link = *channel_.link;
+    const uint32_t mark = link.mark(Bell::descriptor);
+    sleeper_.arm(Bell::descriptor, messages());
+    if (!blocked()) {
+        // What arrived just now may not ring, so an earlier ring has to stand for it.
+        link.thin(mark);
+        return std::nullopt;
+    }
+    link.clear(mark);
+    return channel_.state() == 0 ? std::optional(mark) : std::nullopt;
+}
+
+Result<> Receiver::sleep(uint32_t mark, Deadline &deadline)
+{
+    return channel_.link->wait(Bell::descriptor, mark, deadline);
+}
+
+} // namespace hdc

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "ring/reader.hpp"
+#include "session/direction.hpp"
+#include "session/pacer.hpp"
+#include "session/view_table.hpp"
+
+namespace hdc {
+
+// The receiving half of a session. Any thread may call it.
+//
+// While a message is unread, the link's descriptor is readable or about to be: its bell starts out
+// armed, and is cleared only once it is armed again with the ring empty.
+class alignas(kFalseSharingRange) Receiver : public Direction {
+public:
+    explicit Receiver(Channel &channel);
+
+    // The whole of a small receive while both ends are busy. Gives the size, or -1 to decline.
+    [[gnu::always_inline]] ssize_t try_quickly(void *buffer, size_t capacity)
+    {
+        const Gate<GateLevel::inner>::Shortcut entered(gate_);
+        if (!entered) [[unlikely]]
+            return -1;
+        const size_t size = ring_.message_size();
+        if (size > ring::kOneLinePayload || size > capacity || ring_.position() >= credit_due_ ||
+            (channel_.ended() | trace::watchers<HDC_OP_RECV>())) [[unlikely]]
+            return -1;
+        const std::byte *payload = ring_.payload();
+        ring_.consume(0);
+        ring::copy_small(buffer, payload, size);
+        count_message(size);
+        return static_cast<ssize_t>(size);
+    }
+
+    Result<size_t> receive(void *buffer, size_t capacity, Deadline deadline);
+    Result<size_t> receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline);
+    Result<size_t> next_size(Deadline deadline);
+
+    Result<hdc_view> receive_view(Deadline deadline);
+    Result<> release_view(const hdc_view &view);
+
+    // Whether a receive would not wait. With `arm`, if it would, the descriptor is left unreadable
+    // until that changes.
+    bool ready(bool arm);
+
+    // From now on, a receive that gives up arms the descriptor.
+    int fd();
+
+    // Tells the peer of a close, in memory.
+    void close();
+
+private:
+    friend Direction;
+
+    struct Message {
+        std::span<const std::byte> bytes;
+        int block;
+        uint64_t stamp;
+    };
+
+    static constexpr const char *kStalled = "no message has arrived";
+    static constexpr auto kLookingPhase = trace::Phases<HDC_OP_RECV>::poll;
+    static constexpr auto kWaitingPhase = trace::Phases<HDC_OP_RECV>::idle;
+
+    template <class Take>
+    Result<size_t> receive_with(Deadline &deadline, Take take);
+
+    Result<bool> peek(Message &message);
+    Result<> find_block(const ring::Record &record, Message &message);
+    void consume(const Message &message, bool keep_block);
+    void give_credit();
+    void return_block(int block);
+    void announce_room();
+    bool blocked();
+
+    bool give_up();
+    Watched watch();
+    std::optional<uint32_t> arm();
+    Result<> sleep(uint32_t mark, Deadline &deadline);
+    static void hold_off() { Pacer::hold_off(); }
+
+    ring::Reader ring_;
+    uint64_t credit_due_;
+    uint64_t credit_ = 0;
+    uint64_t room_events_ = 0;
+    uint64_t block_bytes_taken_ = 0;
+    bool descriptor_in_use_ = false;
+    Pacer pacer_;
+    ViewTable views_;
+    std::vector<uint64_t> returned_; // the private original of Control::returned
+};
+
+} // namespace hdc

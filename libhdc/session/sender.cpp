@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "session/sender.hpp"
+
+namespace hdc {
+namespace {
+
+// The ring's memory grows by this factor, from the rest of the first page.
+constexpr size_t kBackingGrowth = 4;
+
+// The peer does not ring when another thread of this end returns a loan.
+constexpr int64_t kOwnLoanCheckInterval = 10 * kMillisecond;
+
+Failure stale_loan()
+{
+    return fail_plainly(ESTALE, "the loan has ended, or is not this session's");
+}
+
+} // namespace
+
+Sender::Sender(Channel &channel)
+    : Direction(
+          channel, channel.own.send,
+          {channel.peer.data_request, channel.own.data_answer, doorbell::bit(Bell::descriptor)},
+          {channel.own.room_request, channel.peer.room_answer, 0}),
+      ring_(channel.link->front(Side::own) + kRingOffset, page_size() - kRingOffset),
+      quick_limit_(std::min(ring::kOneLinePayload, channel.settings.max_message_size)),
+      peer_gone_(channel.peer_gone), blocks_(channel)
+{
+}
+
+void Sender::wake()
+{
+    const Lock lock(gate_);
+    wake_peer();
+}
+
+[[gnu::always_inline]] inline Result<bool> Sender::make_room(Need need)
+{
+    if (need.size > channel_.settings.max_message_size && need.kind != Need::Kind::record)
+        return too_big(need.size);
+    if (unusual()) [[unlikely]]
+        HDC_TRY(check_peer());
+    if (need.kind == Need::Kind::record && ring_.fits(need.size)) [[likely]]
+        return true;
+    const bool found = HDC_TRY(find_room(need));
+    if (!found)
+        unmet_ = need;
+    return found;
+}
+
+template <class Watch>
+[[gnu::always_inline]] inline Result<> Sender::post(ring::Slot slot, ring::Kind kind,
+                                                    size_t payload, size_t size, Watch &watch)
+{
+    ring::Writer::post(slot, kind, payload, watch.last_lap_ns());
+    count_message(size);
+    watch.lap(watch.post);
+    if (waker_.attention()) [[unlikely]] {
+        wake_peer();
+        watch.lap(watch.ring);
+        return check_delivery();
+    }
+    return {};
+}
+
+template <class Watch>
+Result<> Sender::post_block(const hdc_loan &loan, size_t size, Watch &watch)
+{
+    const BlockNote note = blocks_.hand_over(loan, size);
+    const ring::Slot slot = ring_.reserve(sizeof note);
+    std::memcpy(slot.payload(), &note, sizeof note);
+    return post(slot, ring::Kind::block, sizeof note, size, watch);
+}
+
+template <class Watch, class Fill>
+[[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Watch &watch, Fill fill)
+{
+    const bool in_ring = size <= std::min(ring::kMaxPayload, channel_.settings.max_message_size);
+    if (!HDC_TRY(make_room({in_ring ? Need::Kind::record : Need::Kind::copied_block, size})))
+        return false;
+    watch.lap(watch.find);
+    if (in_ring) {
+        const ring::Slot slot = ring_.reserve(size);
+        fill(slot.payload());
+        watch.lap(watch.copy);
+        HDC_TRY(post(slot, ring::Kind::message, size, size, watch));
+    } else {
+        const hdc_loan loan = blocks_.take(size);
+        fill(static_cast<std::byte *>(loan.data));
+        watch.lap(watch.copy);
+        HDC_TRY(post_block(loan, size, watch));
+    }
+    return true;
+}
+
+template <class Fill>
+[[gnu::always_inline]] inline Result<> Sender::send_filled(size_t size, Deadline &deadline,
+                                                           Fill fill)
+{
+    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
+        HDC_TRY(retry(*this, deadline, watch, [&] { return try_send(size, watch, fill); }));
+        report(watch, size);
+        return {};
+    });
+}
+
+Result<> Sender::send(const void *data, size_t size, Deadline deadline)
+{
+    return send_filled(size, deadline, [=](std::byte *to) { ring::copy_payload(to, data, size); });
+}
+
+Result<> Sender::send_gathered(std::span<const iovec> pieces, Deadline deadline)
+{
+    size_t size = 0;
+    for (const iovec &piece : pieces)
+        if (__builtin_add_overflow(size, piece.iov_len, &size))
+            size = SIZE_MAX;
+    return send_filled(size, deadline, [=](std::byte *to) {
+        for (const iovec &piece : pieces) {
+            ring::copy_payload(to, piece.iov_base, piece.iov_len);
+            to += piece.iov_len;
+        }
+    });
+}
+
+Result<size_t> Sender::send_batch(std::span<const iovec> messages, Deadline deadline)
+{
+    size_t sent = 0;
+    for (const iovec &message : messages) {
+        const Quick quick = try_quickly(message.iov_base, message.iov_len);
+        if (quick == Quick::sent_but_peer_waits) {
+            wake();
+        } else if (quick == Quick::declined) {
+            const auto status =
+                send(message.iov_base, message.iov_len, sent == 0 ? deadline : Deadline(0));
+            if (!status && sent == 0)
+                return Failure(status.error());
+            if (!status)
+                break;
+        }
+        sent++;
+    }
+    return sent;
+}
+
+Result<hdc_loan> Sender::take_loan(size_t size, Deadline deadline)
+{
+    hdc_loan loan;
+    trace::NoStopwatch<HDC_OP_SEND> watch;
+    HDC_TRY(retry(*this, deadline, watch, [&]() -> Result<bool> {
+        if (!HDC_TRY(make_room({Need::Kind::loan, size})))
+            return false;
+        loan = blocks_.take(size);
+        count(stats_.blocks_held);
+        return true;
+    }));
+    return loan;
+}
+
+Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
+{
+    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
+        HDC_TRY(retry(*this, deadline, watch, [&]() -> Result<bool> {
+            if (!blocks_.lent(loan))
+                return stale_loan();
+            if (size > loan.size)
+                return fail(EMSGSIZE, "%zu bytes do not fit a loan of %zu", size, loan.size);
+            if (!HDC_TRY(make_room({Need::Kind::record, sizeof(BlockNote)})))
+                return false;
+            watch.lap(watch.find);
+            count(stats_.blocks_held, -1);
+            // The loan has ended, so this is a success even if the peer turns out to have gone.
+            std::ignore = post_block(loan, size, watch);
+            return true;
+        }));
+        report(watch, size);
+        return {};
+    });
+}
+
+Result<> Sender::return_loan(const hdc_loan &loan)
+{
+    HDC_TRY(channel_.origin.check());
+    const Lock lock(gate_);
+    if (!blocks_.lent(loan))
+        return stale_loan();
+    blocks_.give_back(loan);
+    count(stats_.blocks_held, -1);
+    return {};
+}
+
+Result<> Sender::await_room(Deadline deadline)
+{
+    trace::NoStopwatch<HDC_OP_SEND> watch;
+    return retry(*this, deadline, watch, [&] { return make_room(unmet_); });
+}
+
+bool Sender::ready(bool arm)
+{
+    const Lock lock(gate_);
+    if (!blocked())
+        return true;
+    if (!arm)
+        return false;
+    sleeper_.arm(Bell::descriptor, messages());
+    return !blocked();
+}
+
+void Sender::trim()
+{
+    const Lock lock(gate_);
+    blocks_.trim();
+}
+
+Result<bool> Sender::find_room(Need need)
+{
+    sleeper_.note_progress(messages());
+    switch (need.kind) {
+    case Need::Kind::record:
+        return make_ring_room(need.size);
+    case Need::Kind::copied_block:
+        if (!blocks_.window_admits(need.size) || !HDC_TRY(make_ring_room(sizeof(BlockNote))))
+            return false;
+        [[fallthrough]];
+    case Need::Kind::loan:
+        break;
+    }
+    return blocks_.make_room(need.size);
+}
+
+Result<bool> Sender::make_ring_room(size_t payload)
+{
+    if (ring_.fits(payload))
+        return true;
+    // Pairs with Receiver::give_credit(): the peer has finished reading up to there.
+    if (!ring_.take_credit(channel_.peer.credit.load(std::memory_order_acquire)))
+        return channel_.protocol_error("it claims to have read what was never sent");
+    if (const size_t needed = ring_.backing_needed(payload); needed > ring_.backed()) {
+        const size_t from = kRingOffset + ring_.backed();
+        const size_t wanted = std::max(kRingOffset + needed, kBackingGrowth * from);
+        const size_t to = round_up(std::min(wanted, kRingOffset + ring::kSize), page_size());
+        HDC_TRY(channel_.link->commit(channel_.link->front(Side::own) + from, to - from));
+        ring_.set_backed(to - kRingOffset);
+    }
+    return ring_.wrap_for(payload);
+}
+
+Result<> Sender::check_peer()
+{
+    // An armed peer is about to be rung, which shows just as well whether it is there.
+    if (!(waker_.attention() & doorbell::kBells))
+        probe_if_idle(channel_.peer.room_events.load(std::memory_order_relaxed));
+    if (const int state = channel_.state())
+        return channel_.failure(state);
+    return {};
+}
+
+// Ringing may have shown that the peer was gone before the message was posted.
+Result<> Sender::check_delivery()
+{
+    if (peer_gone_.load(std::memory_order_acquire) && !channel_.ended() &&
+        read_counter(channel_.peer.recv.messages) < messages())
+        return channel_.failure(channel_.state());
+    return {};
+}
+
+Failure Sender::too_big(size_t size) const
+{
+    return fail(EMSGSIZE, "%zu bytes are more than the session's max_message_size of %zu", size,
+                channel_.settings.max_message_size);
+}
+
+// A failure is no reason to wait.
+bool Sender::blocked()
+{
+    return !make_room(unmet_).value_or(true);
+}
+
+bool Sender::give_up()
+{
+    probe_if_idle(channel_.peer.room_events.load(std::memory_order_relaxed));
+    return channel_.state() == 0;
+}
+
+Direction::Watched Sender::watch()
+{
+    const auto &events = channel_.peer.room_events;
+    const uint64_t seen = events.load(std::memory_order_acquire);
+    return {blocked() ? &events : nullptr, seen, false};
+}
+
+std::optional<uint32_t> Sender::arm()
+{
+    const uint32_t mark = channel_.link->mark(Bell::room);
+    sleeper_.arm(Bell::room, messages());
+    return blocked() ? std::optional(mark) : std::nullopt;
+}
+
+Result<> Sender::sleep(uint32_t mark, Deadline &deadline)
+{
+    if (read_counter(stats_.blocks_held) == 0)
+        return channel_.link->wait(Bell::room, mark, deadline);
+    Deadline soon(std::min(deadline.remaining_ns(), kOwnLoanCheckInterval));
+    return channel_.link->wait(Bell::room, mark, soon);
+}
+
+} // namespace hdc

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "ring/writer.hpp"
+#include "session/block_pool.hpp"
+#include "session/direction.hpp"
+
+namespace hdc {
+
+// The sending half of a session. Any thread may call it.
+class alignas(kFalseSharingRange) Sender : public Direction {
+public:
+    enum class Quick { declined, sent, sent_but_peer_waits };
+
+    explicit Sender(Channel &channel);
+
+    // The whole of a small send while both ends are busy. After the last outcome, call wake().
+    [[gnu::always_inline]] Quick try_quickly(const void *data, size_t size)
+    {
+        const Gate<GateLevel::inner>::Shortcut entered(gate_);
+        if (!entered || size > quick_limit_ || !ring_.fits(0) ||
+            (unusual() | trace::watchers<HDC_OP_SEND>())) [[unlikely]]
+            return Quick::declined;
+        const ring::Slot slot = ring_.reserve(0);
+        ring::copy_small(slot.payload(), data, size);
+        ring::Writer::post(slot, ring::Kind::message, size);
+        count_message(size);
+        return waker_.attention() ? Quick::sent_but_peer_waits : Quick::sent;
+    }
+
+    void wake();
+
+    Result<> send(const void *data, size_t size, Deadline deadline);
+    Result<> send_gathered(std::span<const iovec> pieces, Deadline deadline);
+    Result<size_t> send_batch(std::span<const iovec> messages, Deadline deadline);
+
+    Result<hdc_loan> take_loan(size_t size, Deadline deadline);
+    Result<> send_loan(const hdc_loan &loan, size_t size, Deadline deadline);
+    Result<> return_loan(const hdc_loan &loan);
+
+    // These concern the send or loan that last found no room. With `arm`, room that comes later
+    // rings the descriptor's bell.
+    Result<> await_room(Deadline deadline);
+    bool ready(bool arm);
+
+    void trim();
+
+    // Returns once no send is in progress.
+    void drain() { const Lock lock(gate_); }
+
+private:
+    friend Direction;
+
+    // What an operation needs before it can go ahead.
+    struct Need {
+        enum class Kind { record, copied_block, loan };
+
+        Kind kind;
+        size_t size;
+    };
+
+    static constexpr const char *kStalled = "the peer has left no room";
+    static constexpr auto kLookingPhase = trace::Phases<HDC_OP_SEND>::find;
+    static constexpr auto kWaitingPhase = trace::Phases<HDC_OP_SEND>::room;
+
+    // Zero while the peer is there and wants no attention.
+    [[gnu::always_inline]] uint32_t unusual() const
+    {
+        return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
+    }
+
+    template <class Fill>
+    Result<> send_filled(size_t size, Deadline &deadline, Fill fill);
+    template <class Watch, class Fill>
+    Result<bool> try_send(size_t size, Watch &watch, Fill fill);
+    template <class Watch>
+    Result<> post(ring::Slot slot, ring::Kind kind, size_t payload, size_t size, Watch &watch);
+    template <class Watch>
+    Result<> post_block(const hdc_loan &loan, size_t size, Watch &watch);
+
+    Result<bool> make_room(Need need);
+    Result<bool> find_room(Need need);
+    Result<bool> make_ring_room(size_t payload);
+    Result<> check_peer();
+    Result<> check_delivery();
+    Failure too_big(size_t size) const;
+    bool blocked();
+
+    bool give_up();
+    Watched watch();
+    std::optional<uint32_t> arm();
+    Result<> sleep(uint32_t mark, Deadline &deadline);
+    static void hold_off() {}
+
+    ring::Writer ring_;
+    const size_t quick_limit_;
+    const std::atomic<uint32_t> &peer_gone_;
+    BlockPool blocks_;
+    Need unmet_{Need::Kind::record, 0};
+};
+
+} // namespace hdc
