@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+int open_device(void)
+{
+	int fd = raw_open();
+
+	CHECK(fd >= 0);
+	return fd;
+}
+
+void *map_area(int fd, __u64 offset, size_t size, int protection)
+{
+	void *area = mmap(NULL, size, protection, MAP_SHARED, fd, offset);
+
+	CHECK(area != MAP_FAILED);
+	return area;
+}
+
+static void map_end(struct end *end)
+{
+	end->status = map_area(end->fd, HDC_MMAP_STATUS, PAGE, PROT_READ);
+	end->own = map_area(end->fd, HDC_MMAP_OWN, REGION, PROT_READ | PROT_WRITE);
+	end->peer = map_area(end->fd, HDC_MMAP_PEER, REGION, PROT_READ);
+}
+
+struct end create_end(void)
+{
+	struct end end = { .fd = open_device() };
+
+	CHECK_OK(raw_create(end.fd, REGION, &end.session));
+	map_end(&end);
+	return end;
+}
+
+struct end attach_end(int creator_fd)
+{
+	struct end end = { .fd = open_device() };
+
+	CHECK_OK(raw_attach(end.fd, creator_fd, &end.session));
+	map_end(&end);
+	return end;
+}
+
+void unmap_end(const struct end *end)
+{
+	CHECK_OK(munmap(end->status, PAGE));
+	CHECK_OK(munmap(end->own, REGION));
+	CHECK_OK(munmap(end->peer, REGION));
+}
+
+void release_end(const struct end *end)
+{
+	unmap_end(end);
+	CHECK_OK(close(end->fd));
+}
+
+void commit_and_write(const struct end *end, __u64 page, char value)
+{
+	CHECK_OK(raw_commit(end->fd, page * PAGE, PAGE));
+	end->own[page * PAGE] = value;
+}
+
+struct hdc_info_args user_info(void)
+{
+	struct hdc_info_args info;
+	int fd = open_device();
+
+	memset(&info, 0xa5, sizeof(info));
+	CHECK_OK(raw_ioctl(fd, HDC_IOC_INFO, &info));
+	close(fd);
+	return info;
+}
+
+int count_sessions(void)
+{
+	struct hdc_session_entry entries[64];
+	int fd = open_device(), total = 0, count;
+	__u32 next_id = 0;
+
+	do {
+		count = raw_list(fd, entries, 64, &next_id);
+		CHECK(count >= 0);
+		total += count;
+	} while (count == 64);
+	close(fd);
+	return total;
+}
+
+int state_of(const struct hdc_open_args *session, int side)
+{
+	struct hdc_alive_args args = {
+		.unique = session->unique, .id = session->id, .state = { ~0U, ~0U },
+	};
+	int fd = open_device();
+	int err = raw_ioctl(fd, HDC_IOC_ALIVE, &args);
+
+	close(fd);
+	return err ? err : (int)args.state[side];
+}
+
+int poll_events(int fd)
+{
+	struct pollfd request = { .fd = fd, .events = POLLIN | POLLOUT };
+
+	CHECK(poll(&request, 1, 0) >= 0);
+	return request.revents;
+}
+
+static void *wait_for_ring(void *arg)
+{
+	struct waiter *waiter = arg;
+
+	waiter->tid = gettid();
+	waiter->result = raw_wait(waiter->fd, waiter->bell, 0, HDC_DEADLINE_NEVER);
+	return NULL;
+}
+
+void start_waiter(struct waiter *waiter, int fd, __u32 bell)
+{
+	*waiter = (struct waiter){ .fd = fd, .bell = bell };
+	CHECK_OK(pthread_create(&waiter->thread, NULL, wait_for_ring, waiter));
+	while (!waiter->tid)
+		usleep(1000);
+	await_state(waiter->tid, 'S');
+}
+
+int join_waiter(struct waiter *waiter)
+{
+	CHECK_OK(pthread_join(waiter->thread, NULL));
+	return waiter->result;
+}
+
+pid_t start_peer(const struct end *creator, void (*work)(struct end *end))
+{
+	int ready[2];
+	char byte = 0;
+	pid_t pid;
+
+	CHECK_OK(pipe(ready));
+	pid = fork();
+	if (!pid) {
+		struct end end = attach_end(creator->fd);
+
+		close(creator->fd);
+		if (work)
+			work(&end);
+		CHECK_EQ(write(ready[1], &byte, 1), 1);
+		for (;;)
+			pause();
+	}
+	close(ready[1]);
+	CHECK_EQ(read(ready[0], &byte, 1), 1);
+	close(ready[0]);
+	return pid;
+}
+
+void await_state(pid_t task, char state)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", task);
+	while (strrchr(read_text(path), ')')[2] != state)
+		usleep(1000);
+}
+
+int reap(pid_t pid)
+{
+	int status;
+
+	CHECK(pid > 0);
+	CHECK_EQ(waitpid(pid, &status, 0), pid);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+}
+
+void kill_and_reap(pid_t pid)
+{
+	CHECK(pid > 0);
+	CHECK_OK(kill(pid, SIGKILL));
+	CHECK_EQ(reap(pid), -SIGKILL);
+}
+
+void become(uid_t uid)
+{
+	CHECK_OK(seteuid(0));
+	CHECK_OK(seteuid(uid));
+}
+
+void raise_descriptor_limit(void)
+{
+	struct rlimit limit = { 65536, 65536 };
+
+	CHECK_OK(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+void do_nothing(int number)
+{
+	(void)number;
+}
+
+const char *read_text(const char *path)
+{
+	static char text[16384];
+	FILE *file = fopen(path, "r");
+
+	check_equal(file ? 0 : errno, 0, path, __FILE__, __LINE__);
+	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
+	fclose(file);
+	return text;
+}
+
+void write_text(const char *path, const char *text)
+{
+	int fd = open(path, O_WRONLY | O_TRUNC);
+
+	check_equal(write(fd, text, strlen(text)), strlen(text), path, __FILE__, __LINE__);
+	close(fd);
+}
+
+long long read_number(const char *path)
+{
+	return strtoll(read_text(path), NULL, 10);
+}
+
+void write_number(const char *path, long long value)
+{
+	char text[32];
+
+	snprintf(text, sizeof(text), "%lld", value);
+	write_text(path, text);
+}

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Tracepoints, injected failures, loading and unloading. */
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "harness.h"
+
+#define TRACING	"/sys/kernel/tracing"
+#define DEBUGFS	"/sys/kernel/debug"
+
+/* Finds an event at or after *@trace, and moves on to it. */
+static void expect_event(const char **trace, const char *event, const struct end *end,
+			 const char *fields)
+{
+	char line[128];
+
+	snprintf(line, sizeof(line), "hdc_%s: id=%u unique=%llu %s", event, end->session.id,
+		 end->session.unique, fields);
+	*trace = strstr(*trace, line);
+	check_equal(!!*trace, 1, line, __FILE__, __LINE__);
+}
+
+TEST(tracepoints_tell_the_story_of_a_session)
+{
+	struct waiter waiter;
+	const char *trace;
+	struct end a, b;
+
+	write_text(TRACING "/trace_clock", "mono");
+	write_text(TRACING "/events/hdc/enable", "1");
+	a = create_end();
+	b = attach_end(a.fd);
+	start_waiter(&waiter, b.fd, HDC_BELL_ROOM);
+	CHECK_OK(raw_ring(a.fd, HDC_BELL_ROOM));
+	CHECK_OK(join_waiter(&waiter));
+	CHECK_EQ(raw_wait(a.fd, HDC_BELL_DATA, 0, 0), -ETIMEDOUT);
+	CHECK_OK(raw_close(a.fd));
+	release_end(&b);
+	write_text(TRACING "/events/hdc/enable", "0");
+
+	trace = read_text(TRACING "/trace");
+	expect_event(&trace, "create", &a, "side=0");
+	expect_event(&trace, "attach", &a, "side=1");
+	expect_event(&trace, "wait", &a, "side=1 bell=1 count=0");
+	expect_event(&trace, "ring", &a, "side=1 bell=1 count=1");
+	expect_event(&trace, "wake", &a, "side=1 bell=1 result=0");
+	expect_event(&trace, "wake", &a, "side=0 bell=0 result=-110");
+	expect_event(&trace, "close", &a, "side=0");
+	expect_event(&trace, "death", &a, "side=1");
+}
+
+static int open_fail_nth(void)
+{
+	int fd = open("/proc/thread-self/fail-nth", O_RDWR);
+
+	if (fd < 0)
+		skip_test("only the debug kernel injects faults");
+	write_text(DEBUGFS "/failslab/ignore-gfp-wait", "N");
+	write_text(DEBUGFS "/failslab/verbose", "0");
+	write_text(DEBUGFS "/fail_page_alloc/ignore-gfp-wait", "N");
+	write_text(DEBUGFS "/fail_page_alloc/min-order", "0");
+	write_text(DEBUGFS "/fail_page_alloc/verbose", "0");
+	write_text(DEBUGFS "/fail_usercopy/verbose", "0");
+	return fd;
+}
+
+/* Ends the injection, and returns whether its fault had happened by then. */
+static bool stop_failing(int fail_nth)
+{
+	char left = 0;
+	/* These calls copy, so the fault can land on them. */
+	bool happened = pread(fail_nth, &left, 1, 0) == 1 && left == '0';
+
+	while (write(fail_nth, "0", 1) != 1)
+		CHECK_EQ(errno, EFAULT);
+	return happened;
+}
+
+struct attempt {
+	int creator;
+	int fd;
+};
+
+static int try_open(struct attempt *attempt)
+{
+	close(attempt->fd);
+	attempt->fd = raw_open();
+	return attempt->fd < 0 ? attempt->fd : 0;
+}
+
+static int try_create(struct attempt *attempt)
+{
+	struct hdc_open_args out;
+
+	return raw_create(attempt->fd, REGION, &out);
+}
+
+static int try_attach(struct attempt *attempt)
+{
+	struct hdc_open_args out;
+
+	return raw_attach(attempt->fd, attempt->creator, &out);
+}
+
+/* Across two nodes of the region's index. */
+static int try_commit(struct attempt *attempt)
+{
+	return raw_commit(attempt->creator, 62 * PAGE, 4 * PAGE);
+}
+
+static int try_map(struct attempt *attempt)
+{
+	char *own = mmap(NULL, REGION, PROT_READ, MAP_SHARED, attempt->creator, HDC_MMAP_OWN);
+	int err;
+
+	if (own == MAP_FAILED)
+		return -errno;
+	err = madvise(own, REGION, MADV_POPULATE_READ) ? -errno : 0;
+	while (munmap(own, REGION))
+		CHECK_EQ(errno, ENOMEM);
+	return err;
+}
+
+/* Fails each allocation and copy of @call in turn, until it has no more. */
+static void fail_each_step(int (*call)(struct attempt *), bool needs_creator)
+{
+	int fail_nth = open_fail_nth(), refusals = 0, nth;
+	bool injected = true;
+
+	for (nth = 1; injected; nth++) {
+		struct attempt attempt = { open_device(), open_device() };
+		struct hdc_open_args out;
+		char text[16];
+		int err;
+
+		become(ALICE);
+		if (needs_creator)
+			CHECK_OK(raw_create(attempt.creator, 2 * REGION, &out));
+		become(0);
+
+		CHECK(write(fail_nth, text, snprintf(text, sizeof(text), "%d", nth)) > 0);
+		err = call(&attempt);
+		injected = stop_failing(fail_nth);
+
+		if (err) {
+			CHECK(injected && (err == -ENOMEM || err == -EFAULT));
+			refusals += err == -ENOMEM;
+			CHECK_EQ(count_sessions(), needs_creator);
+			CHECK_EQ(user_info().used_ends, 0);
+			become(ALICE);
+			CHECK_EQ(user_info().used_bytes, 0);
+			CHECK_OK(call(&attempt));
+		}
+		close(attempt.creator);
+		close(attempt.fd);
+	}
+	printf("# %d steps, of which %d gave ENOMEM\n", nth - 2, refusals);
+	CHECK(refusals > 0);
+}
+
+TEST(open_is_undone_at_each_failure)
+{
+	fail_each_step(try_open, false);
+}
+
+TEST(create_is_undone_at_each_failure)
+{
+	fail_each_step(try_create, false);
+}
+
+TEST(attach_is_undone_at_each_failure)
+{
+	fail_each_step(try_attach, true);
+}
+
+TEST(commit_is_undone_at_each_failure)
+{
+	fail_each_step(try_commit, true);
+}
+
+TEST(mapping_is_undone_at_each_failure)
+{
+	fail_each_step(try_map, true);
+}
+
+static int unload(void)
+{
+	return syscall(SYS_delete_module, "hdc", O_NONBLOCK) ? -errno : 0;
+}
+
+static void load(const char *parameters)
+{
+	int fd = open(getenv("HDC_MODULE"), O_RDONLY);
+
+	CHECK_OK(syscall(SYS_finit_module, fd, parameters, 0));
+	close(fd);
+}
+
+TEST(a_descriptor_or_a_mapping_alone_keeps_the_module_loaded)
+{
+	int fd = open_device();
+	struct end a;
+
+	CHECK_EQ(unload(), -EWOULDBLOCK);
+	close(fd);
+
+	a = create_end();
+	commit_and_write(&a, 0, 'x');
+	close(a.fd);
+	CHECK_EQ(unload(), -EWOULDBLOCK);
+	CHECK_EQ(a.own[0], 'x');
+	unmap_end(&a);
+
+	CHECK_OK(unload());
+	CHECK_EQ(raw_open(), -ENOENT);
+	load("max_ends=7 max_bytes=8192");
+	CHECK_EQ(user_info().max_ends, 7);
+	CHECK_EQ(user_info().max_bytes, 8192);
+}
+
+TEST(load_cycles_leak_nothing_and_repeat_no_unique_value)
+{
+	const char *cycles = getenv("HDC_LOAD_CYCLES");
+	__u64 last_unique = 0;
+	int cycle;
+
+	for (cycle = cycles ? atoi(cycles) : 5; cycle > 0; cycle--) {
+		struct end a = create_end(), b = attach_end(a.fd);
+
+		CHECK(a.session.unique > last_unique);
+		last_unique = a.session.unique;
+		commit_and_write(&a, 0, 'x');
+		CHECK_EQ(b.peer[0], 'x');
+		release_end(&a);
+		release_end(&b);
+		CHECK_OK(unload());
+		load("");
+	}
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <time.h>
+
+#include "raw.h"
+
+__u64 now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int raw_open(void)
+{
+	int fd = open(HDC_DEVICE_PATH, O_RDWR);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int raw_ioctl(int fd, unsigned long request, void *args)
+{
+	return ioctl(fd, request, args) ? -errno : 0;
+}
+
+int raw_create(int fd, __u64 region_size, struct hdc_open_args *out)
+{
+	*out = (struct hdc_open_args){ .region_size = region_size, .unique = ~0ULL, .id = ~0U };
+	return raw_ioctl(fd, HDC_IOC_CREATE, out);
+}
+
+int raw_attach(int fd, int creator_fd, struct hdc_open_args *out)
+{
+	*out = (struct hdc_open_args){ .creator_fd = creator_fd, .unique = ~0ULL, .id = ~0U };
+	return raw_ioctl(fd, HDC_IOC_ATTACH, out);
+}
+
+int raw_close(int fd)
+{
+	return raw_ioctl(fd, HDC_IOC_CLOSE, NULL);
+}
+
+int raw_commit(int fd, __u64 offset, __u64 size)
+{
+	struct hdc_range_args args = { .offset = offset, .size = size };
+
+	return raw_ioctl(fd, HDC_IOC_COMMIT, &args);
+}
+
+int raw_discard(int fd, __u64 offset, __u64 size)
+{
+	struct hdc_range_args args = { .offset = offset, .size = size };
+
+	return raw_ioctl(fd, HDC_IOC_DISCARD, &args);
+}
+
+int raw_ring(int fd, __u32 bell)
+{
+	struct hdc_ring_args args = { .bell = bell };
+
+	return raw_ioctl(fd, HDC_IOC_RING, &args);
+}
+
+int raw_wait(int fd, __u32 bell, __u32 seen, __u64 deadline_ns)
+{
+	struct hdc_wait_args args = { .deadline_ns = deadline_ns, .bell = bell, .seen = seen };
+
+	return raw_ioctl(fd, HDC_IOC_WAIT, &args);
+}
+
+int raw_ack(int fd, __u32 bell, __u32 seen)
+{
+	struct hdc_wait_args args = { .bell = bell, .seen = seen };
+
+	return raw_ioctl(fd, HDC_IOC_ACK, &args);
+}
+
+int raw_set_eventfd(int fd, int eventfd, __u32 events)
+{
+	struct hdc_eventfd_args args = { .fd = eventfd, .events = events };
+
+	return raw_ioctl(fd, HDC_IOC_SET_EVENTFD, &args);
+}
+
+int raw_list(int fd, struct hdc_session_entry *entries, __u32 count, __u32 *next_id)
+{
+	struct hdc_list_args args = {
+		.entries = (uintptr_t)entries, .count = count, .next_id = *next_id,
+	};
+	int err = raw_ioctl(fd, HDC_IOC_LIST, &args);
+
+	*next_id = args.next_id;
+	return err ? err : (int)args.count;
+}
