@@ -21,6 +21,9 @@ namespace hdc::trace {
 template <hdc_operation operation>
 [[gnu::always_inline]] inline unsigned short watchers()
 {
+#ifdef HDC_NO_PROBES // the benchmark's yardstick for what this function costs
+    return 0;
+#endif
     const unsigned short timing = timing_on.load(std::memory_order_relaxed);
 #define HDC_READ_SEMAPHORE(NAME, probe, ...)                                                       \
     if constexpr (operation == HDC_OP_##NAME)                                                      \
