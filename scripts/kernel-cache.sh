@@ -2,6 +2,9 @@
 # shellcheck shell=bash
 # The cache of test kernels, shared by the scripts that fill it.
 
+# A step that fails must never leave an entry marked complete.
+shopt -s inherit_errexit
+
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/libhdc
 
 die() {

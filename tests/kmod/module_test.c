@@ -226,11 +226,10 @@ TEST(a_descriptor_or_a_mapping_alone_keeps_the_module_loaded)
 
 TEST(load_cycles_leak_nothing_and_repeat_no_unique_value)
 {
-	const char *cycles = getenv("HDC_LOAD_CYCLES");
 	__u64 last_unique = 0;
 	int cycle;
 
-	for (cycle = cycles ? atoi(cycles) : 5; cycle > 0; cycle--) {
+	for (cycle = 0; cycle < 100; cycle++) {
 		struct end a = create_end(), b = attach_end(a.fd);
 
 		CHECK(a.session.unique > last_unique);

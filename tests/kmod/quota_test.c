@@ -7,7 +7,7 @@
 
 #include "harness.h"
 
-#define MIB	(1LL << 20)
+#define MIB	(1024 * 1024LL)
 #define CGROUP	"/sys/fs/cgroup/hdc-selftest"
 
 static int create_large(void)

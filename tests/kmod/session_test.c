@@ -228,7 +228,9 @@ TEST(a_stale_pair_never_reaches_the_slots_next_session)
 TEST(alive_and_list_refuse_bad_arguments)
 {
 	struct end a = create_end();
-	struct hdc_alive_args alive = { .unique = a.session.unique, .id = a.session.id, .flags = 1 };
+	struct hdc_alive_args alive = {
+		.unique = a.session.unique, .id = a.session.id, .flags = 1,
+	};
 	struct hdc_list_args flagged = { .flags = 1 }, reserved = { .reserved = 1 };
 	__u32 next_id = 0;
 

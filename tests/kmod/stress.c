@@ -47,7 +47,7 @@ static struct tally {
 
 static char *windows;
 static bool is_forked_copy;
-static _Thread_local unsigned int seed;
+static __thread unsigned int seed;
 
 static unsigned int pick(unsigned int bound)
 {
