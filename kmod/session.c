@@ -3,7 +3,7 @@
 
 #include <linux/mm.h>
 #include <linux/pid.h>
-#include <linux/sched.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "account.h"

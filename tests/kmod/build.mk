@@ -17,4 +17,5 @@ $(addprefix $(KMOD_TEST_DIR)/,selftest selftest32 stress): $(wildcard tests/kmod
 	$(Q)$(CC) $(KMOD_TEST_FLAGS) $(filter %.c,$^) -o $@
 
 VM_TESTS += $(KMOD_TEST_DIR)/selftest
-VM_ONCE_TESTS += $(KMOD_TEST_DIR)/selftest32
+VM_ONCE_TESTS += $(KMOD_TEST_DIR)/selftest32 $(KMOD_TEST_DIR)/stress
+LONG_TESTS += $(addprefix tests/kmod/,long-stress planted-faults vm-verdicts)

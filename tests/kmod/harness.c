@@ -13,7 +13,7 @@
 
 #define MAX_TESTS	128
 #define TEST_SECONDS	240
-#define EXIT_SKIP	4
+#define EXIT_SKIP	77
 
 static struct test {
 	const char *name;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Usage: scripts/vm --kernel debug build/tests/kmod/stress SEED SECONDS
+ * Usage: scripts/vm --kernel debug build/tests/kmod/stress [SEED SECONDS]
  *
  * Threads make random calls on a few shared descriptors and mappings, fork
  * copies of themselves, and are killed at random. The seed fixes each thread's
@@ -303,6 +303,16 @@ static void kill_worker(pid_t pid)
 		fail("a worker ended by itself with status", status);
 }
 
+static bool each_call_has_succeeded(void)
+{
+	int call;
+
+	for (call = 0; call < CALLS; call++)
+		if (!tally->successes[call])
+			return false;
+	return true;
+}
+
 static void check_outcome(void)
 {
 	struct hdc_session_entry entry;
@@ -310,11 +320,8 @@ static void check_outcome(void)
 	__u32 next_id = 0;
 	int call;
 
-	for (call = 0; call < CALLS; call++) {
+	for (call = 0; call < CALLS; call++)
 		total += tally->successes[call];
-		if (!tally->successes[call])
-			fail("the run was too short for a success of call", call);
-	}
 	if (raw_list(raw_open(), &entry, 1, &next_id))
 		fail("a session is left before id", next_id);
 	printf("# %ld calls succeeded\n", total);
@@ -326,14 +333,14 @@ int main(int argc, char **argv)
 	__u64 deadline;
 	int i;
 
-	if (argc != 3) {
-		fprintf(stderr, "Usage: %s SEED SECONDS\n", argv[0]);
+	if (argc != 1 && argc != 3) {
+		fprintf(stderr, "Usage: %s [SEED SECONDS]\n", argv[0]);
 		return EXIT_FAILURE;
 	}
-	seed = strtoul(argv[1], NULL, 0);
-	deadline = now_ns() + strtoul(argv[2], NULL, 0) * SECOND;
+	seed = argc == 3 ? strtoul(argv[1], NULL, 0) : 1;
+	deadline = now_ns() + (argc == 3 ? strtoul(argv[2], NULL, 0) : 3) * SECOND;
 	setvbuf(stdout, NULL, _IOLBF, 0);
-	printf("TAP version 13\n1..1\n");
+	printf("TAP version 13\n1..1\n# seed %u\n", seed);
 
 	tally = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	/* Far from where the kernel puts mappings, which must not fill a gap in a window. */
@@ -342,7 +349,8 @@ int main(int argc, char **argv)
 
 	for (i = 0; i < WORKERS; i++)
 		workers[i] = start_worker();
-	while (now_ns() < deadline) {
+	/* A slow machine gets longer, so that no run passes by doing too little. */
+	while (!tally->failed && (now_ns() < deadline || !each_call_has_succeeded())) {
 		usleep(pick(500000));
 		i = pick(WORKERS);
 		kill_worker(workers[i]);
@@ -354,6 +362,6 @@ int main(int argc, char **argv)
 		;
 
 	check_outcome();
-	printf("%s 1 random calls with seed %s\n", tally->failed ? "not ok" : "ok", argv[1]);
+	printf("%s 1 random calls\n", tally->failed ? "not ok" : "ok");
 	return tally->failed;
 }
