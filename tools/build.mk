@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+HDCCTL := $(BUILD)/bin/hdcctl
+HDCCTL_OBJECTS := $(call objects,$(wildcard tools/*.cpp tools/*/*.cpp))
+
+all: $(HDCCTL)
+
+# Only the measuring loops need speed, and CLI11 and json.hpp are slow to optimize.
+$(filter-out %/measure.o,$(HDCCTL_OBJECTS)): LOCAL_FLAGS += -O1 -g1
+$(call objects,tools/main.cpp tools/json.cpp): LOCAL_FLAGS += -Og
+
+$(HDCCTL): $(HDCCTL_OBJECTS) $(LIB_SHARED)
+	@mkdir -p $(@D) && echo "  LD   $@"
+	$(Q)$(LINK) $(HDCCTL_OBJECTS) $(LINK_LIBHDC) -lfmt -o $@

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "tools/system.hpp"
+
+// Each command returns its exit status, or throws what went wrong.
+namespace hdcctl {
+
+enum class Format { text, json };
+
+// Which sessions and queues a command is about. An empty part selects everything.
+struct Selection {
+    std::optional<std::string> name;
+    std::optional<uint64_t> id;
+    std::vector<pid_t> pids;
+};
+
+struct BenchOptions {
+    static constexpr uint64_t kSmallest = sizeof(uint64_t);
+
+    std::vector<uint64_t> sizes = {32, 4 << 10, 64 << 10, 1 << 20};
+    int64_t duration_ns = 200 * kMillisecond;
+};
+
+struct PingOptions {
+    std::string name;
+    std::optional<uint64_t> count;
+    uint64_t size = 32;
+    int64_t interval_ns = kSecond;
+    int64_t timeout_ns = 5 * kSecond;
+    bool quiet = false;
+};
+
+struct CatOptions {
+    std::string name;
+    bool listen = false;
+    int64_t timeout_ns = kNoLimit;
+};
+
+struct TopOptions {
+    int64_t interval_ns = kSecond;
+    std::optional<uint64_t> count;
+};
+
+struct TraceOptions {
+    std::vector<std::string> command;
+    std::vector<std::string> libraries;
+    std::optional<int64_t> slow_ns;
+    int64_t duration_ns = kNoLimit;
+    bool histograms = false;
+};
+
+struct ScriptOptions {
+    std::string script;
+    std::vector<std::string> parameters;
+    std::vector<std::string> libraries;
+    std::optional<pid_t> pid;
+};
+
+int run_demo(Format format);
+int run_bench(const BenchOptions &options, Format format);
+int run_echo(const std::string &name, Format format);
+int run_ping(const PingOptions &options, Format format);
+int run_cat(const CatOptions &options, Format format);
+int run_ls(const Selection &selection, Format format);
+int run_top(const Selection &selection, const TopOptions &options, Format format);
+int run_stat(const Selection &selection, Format format);
+int run_doctor(Format format);
+int run_trace(const Selection &selection, const TraceOptions &options, Format format);
+int run_script(const ScriptOptions &options, Format format);
+
+} // namespace hdcctl

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "tools/system.hpp"
+
+#include "tools/text.hpp"
+
+#include <cstring>
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/limits.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <system_error>
+#include <unistd.h>
+
+namespace hdcctl {
+namespace {
+
+std::optional<std::string> read_to_end(int fd)
+{
+    std::string text;
+    char piece[16384];
+    while (const ssize_t size = read(fd, piece, sizeof piece)) {
+        if (size < 0)
+            return std::nullopt;
+        text.append(piece, size);
+    }
+    return text;
+}
+
+timespec to_timespec(int64_t ns)
+{
+    return {ns / kSecond, ns % kSecond};
+}
+
+} // namespace
+
+void fail_system(const std::string &action)
+{
+    throw std::system_error(errno, std::generic_category(), "cannot " + action);
+}
+
+void complain(std::string_view message)
+{
+    std::fputs(fmt::format("hdcctl: {}\n", printable(message)).c_str(), stderr);
+}
+
+int64_t now_ns()
+{
+    timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+Descriptor::~Descriptor()
+{
+    if (fd_ >= 0)
+        close(fd_);
+}
+
+std::optional<size_t> await_readable(const std::vector<int> &fds, int64_t timeout_ns)
+{
+    std::vector<pollfd> watched;
+    watched.reserve(fds.size());
+    for (const int fd : fds)
+        watched.push_back({fd, POLLIN, 0});
+    const timespec limit = to_timespec(timeout_ns);
+    if (ppoll(watched.data(), watched.size(), timeout_ns < 0 ? nullptr : &limit, nullptr) < 0)
+        fail_system("wait");
+    for (size_t index = 0; index < watched.size(); index++)
+        if (watched[index].revents)
+            return index;
+    return std::nullopt;
+}
+
+void write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const ssize_t written = write(fd, static_cast<const char *>(data) + done, size - done);
+        pollfd room{fd, POLLOUT, 0};
+        if (written >= 0)
+            done += written;
+        else if (errno != EAGAIN || poll(&room, 1, -1) < 0)
+            fail_system("write the output");
+    }
+}
+
+std::optional<std::string> read_file(const std::string &path)
+{
+    const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    return file ? read_to_end(file.get()) : std::nullopt;
+}
+
+std::string read_link(const std::string &path)
+{
+    char target[PATH_MAX];
+    const ssize_t size = readlink(path.c_str(), target, sizeof target);
+    return {target, size < 0 ? 0 : static_cast<size_t>(size)};
+}
+
+std::vector<std::string> list_directory(const std::string &path)
+{
+    std::vector<std::string> names;
+    if (DIR *directory = opendir(path.c_str())) {
+        while (const dirent *entry = readdir(directory))
+            if (entry->d_name[0] != '.')
+                names.emplace_back(entry->d_name);
+        closedir(directory);
+    }
+    return names;
+}
+
+std::vector<std::string> split(std::string_view text, char separator)
+{
+    std::vector<std::string> pieces;
+    for (size_t start = 0, end; start < text.size(); start = end + 1) {
+        end = std::min(text.find(separator, start), text.size());
+        if (end > start)
+            pieces.emplace_back(text.substr(start, end - start));
+    }
+    return pieces;
+}
+
+Interrupts::Interrupts()
+{
+    sigemptyset(&signals_);
+    for (const int number : {SIGINT, SIGTERM, SIGHUP})
+        if (struct sigaction action{};
+            sigaction(number, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals_, number);
+    fd_ = Descriptor(signalfd(-1, &signals_, SFD_CLOEXEC));
+    if (!fd_)
+        fail_system("watch for signals");
+    pthread_sigmask(SIG_BLOCK, &signals_, &mask_before_);
+}
+
+Interrupts::~Interrupts()
+{
+    while (take().si_signo) {
+    }
+    pthread_sigmask(SIG_SETMASK, &mask_before_, nullptr);
+}
+
+bool Interrupts::arrive_within(int64_t timeout_ns) const
+{
+    return await_readable({fd()}, timeout_ns).has_value();
+}
+
+siginfo_t Interrupts::take() const
+{
+    siginfo_t signal{};
+    const timespec at_once{};
+    sigtimedwait(&signals_, &signal, &at_once);
+    return signal;
+}
+
+Child::Child(const std::function<void()> &body) : pid_(fork())
+{
+    if (pid_ < 0)
+        fail_system("start a process");
+    if (pid_ > 0) {
+        exited_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
+        return;
+    }
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    try {
+        body();
+    } catch (const std::exception &error) {
+        complain(error.what());
+        _exit(EXIT_FAILURE);
+    }
+    _exit(EXIT_SUCCESS);
+}
+
+Child::~Child()
+{
+    if (pid_ > 0) {
+        kill(pid_, SIGKILL);
+        wait();
+    }
+}
+
+int Child::wait()
+{
+    int status = 0;
+    waitpid(std::exchange(pid_, 0), &status, 0);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+void execute(const std::vector<std::string> &command)
+{
+    std::vector<char *> words(command.size() + 1);
+    for (size_t index = 0; index < command.size(); index++)
+        words[index] = const_cast<char *>(command[index].c_str());
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    execvp(words[0], words.data());
+    const int error = errno;
+    complain(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
+    _exit(error == ENOENT ? 127 : 126);
+}
+
+std::string output_of(const std::vector<std::string> &command)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        fail_system("create a pipe");
+    const Descriptor reader(ends[0]);
+    Descriptor writer(ends[1]);
+    const Child child([&] {
+        dup2(writer.get(), STDOUT_FILENO);
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+        execute(command);
+    });
+    writer = Descriptor();
+    return read_to_end(reader.get()).value_or("");
+}
+
+std::string find_program(const std::string &name)
+{
+    const auto runnable = [](const std::string &path) {
+        struct stat file{};
+        return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
+               access(path.c_str(), X_OK) == 0;
+    };
+    if (name.contains('/'))
+        return runnable(name) ? name : "";
+    for (const std::string &directory : split(std::getenv("PATH") ?: "/bin:/usr/bin", ':'))
+        if (std::string path = fmt::format("{}/{}", directory, name); runnable(path))
+            return path;
+    return "";
+}
+
+} // namespace hdcctl

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include <csignal>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+// Descriptors, files, signals and child processes. Failures are exceptions, which end the command.
+namespace hdcctl {
+
+constexpr int64_t kMillisecond = 1'000'000;
+constexpr int64_t kSecond = 1000 * kMillisecond;
+constexpr int64_t kNoLimit = -1;
+
+// Throws "cannot <action>: <errno in words>".
+[[noreturn]] void fail_system(const std::string &action);
+
+// Writes one line to standard error.
+void complain(std::string_view message);
+
+int64_t now_ns();
+
+class Descriptor {
+public:
+    explicit Descriptor(int fd = -1) : fd_(fd) {}
+    Descriptor(Descriptor &&other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+    ~Descriptor();
+
+    Descriptor &operator=(Descriptor other) noexcept
+    {
+        std::swap(fd_, other.fd_);
+        return *this;
+    }
+
+    int get() const { return fd_; }
+    explicit operator bool() const { return fd_ >= 0; }
+
+private:
+    int fd_;
+};
+
+// The index of the first descriptor that is readable, or none at the time limit.
+std::optional<size_t> await_readable(const std::vector<int> &fds, int64_t timeout_ns = kNoLimit);
+
+void write_all(int fd, const void *data, size_t size);
+
+// None if it cannot be read, and then errno says why.
+std::optional<std::string> read_file(const std::string &path);
+
+// Empty if it cannot be read.
+std::string read_link(const std::string &path);
+std::vector<std::string> list_directory(const std::string &path);
+
+// Leaves out empty pieces.
+std::vector<std::string> split(std::string_view text, char separator);
+
+// While this lives, the signals that ask a program to end make a descriptor readable instead.
+class Interrupts {
+public:
+    Interrupts();
+    ~Interrupts();
+
+    int fd() const { return fd_.get(); }
+    bool arrive_within(int64_t timeout_ns) const;
+
+    // Consumes one that has arrived.
+    siginfo_t take() const;
+
+private:
+    sigset_t signals_;
+    sigset_t mask_before_;
+    Descriptor fd_;
+};
+
+// Runs a function in a forked process, which is killed if this is destroyed first.
+class Child {
+public:
+    explicit Child(const std::function<void()> &body);
+    Child(Child &&other) noexcept
+        : pid_(std::exchange(other.pid_, 0)), exited_(std::move(other.exited_))
+    {
+    }
+    ~Child();
+
+    pid_t pid() const { return pid_; }
+
+    // Readable once it has exited.
+    int fd() const { return exited_.get(); }
+
+    // Its exit status as a shell would give it.
+    int wait();
+
+private:
+    pid_t pid_;
+    Descriptor exited_;
+};
+
+// Replaces this process, or exits as a shell would.
+[[noreturn]] void execute(const std::vector<std::string> &command);
+
+// What a command writes to standard output. Its complaints are dropped.
+std::string output_of(const std::vector<std::string> &command);
+
+// Where a shell would find a program; empty if nowhere.
+std::string find_program(const std::string &name);
+
+} // namespace hdcctl
