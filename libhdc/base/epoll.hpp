@@ -8,7 +8,7 @@
 
 namespace hdc {
 
-// A level-triggered set of descriptors that is itself readable while any of them is.
+// A set of descriptors that is itself readable while any of them has an event.
 class Epoll {
 public:
     static Result<Epoll> create()
@@ -17,9 +17,9 @@ public:
             Fd::create("create an epoll set", [] { return epoll_create1(EPOLL_CLOEXEC); })));
     }
 
-    Result<> add(int watched, uint64_t key) const
+    Result<> add(int watched, uint64_t key, uint32_t events = EPOLLIN) const
     {
-        epoll_event event{.events = EPOLLIN, .data = {.u64 = key}};
+        epoll_event event{.events = events, .data = {.u64 = key}};
         if (epoll_ctl(fd(), EPOLL_CTL_ADD, watched, &event) < 0)
             return fail_system("watch a descriptor");
         return {};

@@ -64,6 +64,12 @@ void Lobby::shut_down()
     }
 }
 
+bool Lobby::is_shut_down()
+{
+    const std::lock_guard lock(mutex_);
+    return shut_down_;
+}
+
 Result<> Lobby::check_open() const
 {
     if (shut_down_)

@@ -27,6 +27,7 @@ public:
     Result<std::vector<ucred>> waiting();
 
     void shut_down();
+    bool is_shut_down();
 
     const Address &address() const { return address_; }
 

@@ -56,6 +56,10 @@ public:
     }
 
     void consume(size_t payload) { position_ += record_size(payload); }
+
+    // Back to a record for which no credit has been given.
+    void rewind(uint64_t position) { position_ = position; }
+
     uint64_t position() const { return position_; }
 
 private:

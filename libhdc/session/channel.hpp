@@ -4,6 +4,7 @@
 #include "session/control.hpp"
 #include "session/doorbell.hpp"
 #include "session/settings.hpp"
+#include "session/watcher.hpp"
 
 #include <sched.h>
 
@@ -67,6 +68,7 @@ public:
     const Settings settings;
     const hdc_session_info info;
     const Origin origin;
+    WatcherSlot watcher;
 
 private:
     static Control &control(const Link &link, Side side)

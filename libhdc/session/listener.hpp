@@ -18,6 +18,7 @@ public:
 
     Lobby lobby;
     const Origin origin;
+    WatcherSlot watcher; // after the lobby, so that it goes first
 
 private:
     using Watch = trace::Stopwatch<HDC_OP_ACCEPT>;

@@ -155,6 +155,28 @@ bool Receiver::ready(bool arm)
     return !blocked() || (arm && !this->arm());
 }
 
+Receiver::Sight Receiver::look()
+{
+    const Lock lock(gate_);
+    // The state comes first, since the peer may post just before its end.
+    const bool over = channel_.state() != 0;
+    if (!channel_.ended() && ring_.peek().state != State::absent)
+        return Sight::message;
+    return over ? Sight::end : Sight::nothing;
+}
+
+bool Receiver::should_hold_off()
+{
+    const Lock lock(gate_);
+    return consult_pacer();
+}
+
+void Receiver::thin_rings()
+{
+    const Lock lock(gate_);
+    channel_.link->thin(channel_.link->mark(Bell::descriptor));
+}
+
 int Receiver::fd()
 {
     const Lock lock(gate_);
@@ -194,7 +216,7 @@ Result<> Receiver::find_block(const ring::Record &record, Message &message)
 
 void Receiver::give_credit()
 {
-    credit_ = ring_.position();
+    credit_ = std::min(ring_.position(), kept_from_);
     credit_due_ = credit_ + kCreditBatch;
     channel_.own.credit.store(credit_, std::memory_order_release);
     announce_room();
@@ -219,18 +241,24 @@ bool Receiver::blocked()
     return channel_.state() == 0 && ring_.peek().state == State::absent;
 }
 
+bool Receiver::consult_pacer()
+{
+    return pacer_.should_hold_off(messages(), ring_.position(),
+                                  read_counter(channel_.own.send.messages));
+}
+
 bool Receiver::give_up()
 {
-    if (descriptor_in_use_)
-        return arm().has_value();
-    probe_if_idle(messages());
-    return channel_.state() == 0;
+    if (!descriptor_in_use_)
+        probe_if_idle(messages());
+    const bool empty = descriptor_in_use_ ? arm().has_value() : channel_.state() == 0;
+    channel_.watcher.tell(&Watcher::found_no_message);
+    return empty;
 }
 
 Direction::Watched Receiver::watch()
 {
-    const bool hold_off = pacer_.should_hold_off(messages(), ring_.position(),
-                                                 read_counter(channel_.own.send.messages));
+    const bool hold_off = consult_pacer();
     const auto &stamp = ring_.stamp_word();
     const uint64_t seen = stamp.load(std::memory_order_relaxed);
     return {ring::Reader::is_old(seen, ring_.position()) ? &stamp : nullptr, seen, hold_off};
@@ -254,6 +282,7 @@ std::optional<uint32_t> Receiver::arm()
 
 Result<> Receiver::sleep(uint32_t mark, Deadline &deadline)
 {
+    channel_.watcher.tell(&Watcher::found_no_message);
     return channel_.link->wait(Bell::descriptor, mark, deadline);
 }
 

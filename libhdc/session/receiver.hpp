@@ -14,6 +14,9 @@ namespace hdc {
 // armed, and is cleared only once it is armed again with the ring empty.
 class alignas(kFalseSharingRange) Receiver : public Direction {
 public:
+    // A garbled record counts as a message, so that a receive reports it.
+    enum class Sight { nothing, message, end };
+
     explicit Receiver(Channel &channel);
 
     // The whole of a small receive while both ends are busy. Gives the size, or -1 to decline.
@@ -44,6 +47,15 @@ public:
     // until that changes.
     bool ready(bool arm);
 
+    // What a receive would find.
+    Sight look();
+
+    // For a caller that has found the ring empty and waits in its own way; see Pacer.
+    bool should_hold_off();
+
+    // For a caller that awaits room on the descriptor while it leaves messages unread.
+    void thin_rings();
+
     // From now on, a receive that gives up arms the descriptor.
     int fd();
 
@@ -52,6 +64,7 @@ public:
 
 private:
     friend Direction;
+    friend class InPlaceReader;
 
     struct Message {
         std::span<const std::byte> bytes;
@@ -73,6 +86,7 @@ private:
     void return_block(int block);
     void announce_room();
     bool blocked();
+    bool consult_pacer();
 
     bool give_up();
     Watched watch();
@@ -83,6 +97,7 @@ private:
     ring::Reader ring_;
     uint64_t credit_due_;
     uint64_t credit_ = 0;
+    uint64_t kept_from_ = UINT64_MAX; // no credit is given past this; see InPlaceReader
     uint64_t room_events_ = 0;
     uint64_t block_bytes_taken_ = 0;
     bool descriptor_in_use_ = false;

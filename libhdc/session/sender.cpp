@@ -278,6 +278,7 @@ bool Sender::blocked()
 
 bool Sender::give_up()
 {
+    channel_.watcher.tell(&Watcher::found_no_room);
     probe_if_idle(channel_.peer.room_events.load(std::memory_order_relaxed));
     return channel_.state() == 0;
 }

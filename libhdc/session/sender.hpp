@@ -50,6 +50,7 @@ public:
 
 private:
     friend Direction;
+    friend class InPlaceWriter;
 
     // What an operation needs before it can go ahead.
     struct Need {

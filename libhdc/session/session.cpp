@@ -91,6 +91,7 @@ void Session::close(Session *session)
         return;
     trace::Stopwatch<HDC_OP_CLOSE> watch;
     const hdc_session_info info = session->channel.info;
+    session->channel.watcher.clear();
     const bool was_open = session->notify_close();
     watch.lap(watch.notify);
     if (was_open)

@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "session/receiver.hpp"
+
+#include <array>
+
+namespace hdc {
+
+// Hands out records of one size where they lie in the ring, and holds back the credit for each
+// until it is released. Nothing else may receive on the session, and one thread at a time may call
+// this and the receiver.
+class InPlaceReader {
+public:
+    struct Taken {
+        const std::byte *payload;
+        uint64_t position;
+    };
+
+    InPlaceReader(Receiver &receiver, size_t payload);
+
+    // Whether take() can follow. It may be false when find_next() would succeed.
+    [[gnu::always_inline]] bool has_next() const
+    {
+        return receiver_.ring_.message_size() == payload_ && position() < limit_;
+    }
+
+    // False if there is no record yet. Fails after the last one of a session that has ended.
+    Result<bool> find_next();
+
+    const std::byte *next_payload() const { return receiver_.ring_.payload(); }
+    uint64_t next_stamp() const { return receiver_.ring_.stamp(); }
+
+    [[gnu::always_inline]] Taken take()
+    {
+        const Taken taken{next_payload(), position()};
+        receiver_.ring_.consume(payload_);
+        held_[line(taken.position)] = true;
+        return taken;
+    }
+
+    [[gnu::always_inline]] bool holds(uint64_t at) const
+    {
+        const uint64_t oldest = receiver_.kept_from_;
+        return at - oldest < position() - oldest && at % kCacheLine == 0 && held_[line(at)];
+    }
+
+    bool holds_any() { return find_oldest() != position(); }
+
+    // Follow it with give_credit() if that is due.
+    [[gnu::always_inline]] void release(uint64_t at) { held_[line(at)] = false; }
+    [[gnu::always_inline]] bool credit_due() const { return position() >= receiver_.credit_due_; }
+    void give_credit();
+
+    // Makes a held record the next one again. No later record may be held.
+    void put_back(uint64_t at);
+
+    [[gnu::always_inline]] void count_message(size_t size) { receiver_.count_message(size); }
+
+    // Any thread may call it while a record is held.
+    template <class Watch>
+    void report(const Watch &watch, size_t size, uint64_t stamp)
+    {
+        receiver_.report(watch, size, ring::age_ns(stamp, watch.last_lap_ns()));
+    }
+
+private:
+    static size_t line(uint64_t at) { return at % ring::kSize / kCacheLine; }
+
+    uint64_t position() const { return receiver_.ring_.position(); }
+    uint64_t find_oldest();
+    void update_limit();
+
+    Receiver &receiver_;
+    const size_t payload_;
+    uint64_t limit_ = 0; // a record that starts before this is within the lap and the credit
+    std::array<bool, ring::kSize / kCacheLine> held_{};
+};
+
+} // namespace hdc
