@@ -7,7 +7,8 @@
  * arrive, and is no part of the operation's total.
  *
  * Every probe has the same arguments: the id and the name of the session or queue, the message's
- * length, its one-way time from post to receive or 0, and the nanoseconds of five phases.
+ * length, its one-way time from post to receive or 0, the total, and the address of five phases.
+ * Times are 64-bit nanoseconds. bpftrace can read no more than six arguments.
  */
 #ifndef HDC_TRACE_PHASES_H
 #define HDC_TRACE_PHASES_H

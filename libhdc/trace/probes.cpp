@@ -18,11 +18,12 @@ std::atomic<unsigned short> timing_on = switch_setting("HDC_TIMING", false);
 
 void fire_probe(hdc_operation operation, const Subject &subject, const hdc_timing &timing)
 {
-    const auto &ns = timing.phase_ns;
+    // A tracer reads the phases from memory, so no optimizer may drop their stores.
+    asm volatile("" : : "m"(timing));
 #define HDC_FIRE(NAME, probe, ...)                                                                 \
     if (operation == HDC_OP_##NAME)                                                                \
-        STAP_PROBE9(hdc, probe, subject.id, subject.name, subject.size, subject.one_way_ns, ns[0], \
-                    ns[1], ns[2], ns[3], ns[4]);
+        STAP_PROBE6(hdc, probe, subject.id, subject.name, subject.size, subject.one_way_ns,        \
+                    timing.total_ns, &timing.phase_ns[0]);
     HDC_OPERATIONS(HDC_FIRE)
 }
 

@@ -68,18 +68,22 @@ bool may_report(Operation &operation)
                                until, now + kReportInterval, std::memory_order_relaxed);
 }
 
-void describe(FILE *out, hdc_operation operation, const Subject &subject, const hdc_timing &timing)
+void describe(FILE *out, const hdc_slow_report &report)
 {
+    const auto operation = static_cast<hdc_operation>(report.operation);
     std::fprintf(out, "slow %s on \"", operation_name(operation));
-    for (const unsigned char letter : std::string_view(subject.name))
+    for (const unsigned char letter : std::string_view(report.name))
         if (letter < ' ' || letter > '~' || letter == '"' || letter == '\\')
             std::fprintf(out, "\\x%02x", letter);
         else
             std::fputc(letter, out);
-    std::fprintf(out, "\" (id %" PRIu64 ", %" PRIu64 " bytes): %" PRIu64 " ns;", subject.id,
-                 subject.size, timing.total_ns);
+    std::fprintf(out, "\" (id %" PRIu64 ", %" PRIu64 " bytes): %" PRIu64 " ns;", report.id,
+                 report.size, report.timing.total_ns);
     for (unsigned phase = 0; phase_name(operation, phase); phase++)
-        std::fprintf(out, " %s %" PRIu64, phase_name(operation, phase), timing.phase_ns[phase]);
+        std::fprintf(out, " %s %" PRIu64, phase_name(operation, phase),
+                     report.timing.phase_ns[phase]);
+    if (report.suppressed)
+        std::fprintf(out, "; %" PRIu32 " more went unreported", report.suppressed);
 }
 
 } // namespace
@@ -127,10 +131,6 @@ void log_slow(hdc_operation operation, const Subject &subject, const hdc_timing 
         return;
     }
     char text[1024] = "";
-    if (FILE *out = fmemopen(text, sizeof text, "w")) {
-        describe(out, operation, subject, timing);
-        std::fclose(out);
-    }
     const hdc_slow_report report{
         .operation = operation,
         .suppressed = state.suppressed.exchange(0, std::memory_order_relaxed),
@@ -140,6 +140,10 @@ void log_slow(hdc_operation operation, const Subject &subject, const hdc_timing 
         .timing = timing,
         .text = text,
     };
+    if (FILE *out = fmemopen(text, sizeof text, "w")) {
+        describe(out, report);
+        std::fclose(out);
+    }
     if (const Sink target = current_sink(); target.callback)
         target.callback(target.context, &report);
 }
