@@ -3,6 +3,7 @@
 
 #include "link/link.hpp"
 #include "ring/record.hpp"
+#include "session/doorbell.hpp"
 
 #include <hdc/stats.h>
 
@@ -13,6 +14,8 @@ namespace hdc {
 // lines that rarely change.
 struct Control {
     static constexpr uint64_t kMagic = 0x316c7274'63636468; // "hdcctrl1"
+
+    bool closed() const { return data_request.load(std::memory_order_relaxed) & doorbell::kClosed; }
 
     // Requests and answers are described in doorbell.hpp.
     alignas(kFalseSharingRange) std::atomic<uint32_t> data_request;

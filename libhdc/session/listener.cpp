@@ -2,6 +2,7 @@
 #include "session/listener.hpp"
 
 #include "endpoint/handshake.hpp"
+#include "endpoint/marks.hpp"
 
 namespace hdc {
 namespace {
@@ -33,7 +34,7 @@ Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_opt
     Epoll epoll = HDC_TRY(Epoll::create());
     Fd socket = HDC_TRY(claim(address));
     SocketFile file(address);
-    HDC_TRY(epoll.add(socket.get(), socket.get()));
+    HDC_TRY(epoll.add(socket.get(), kListenerMark));
     return std::unique_ptr<Listener>(new Listener(std::move(address), std::move(socket),
                                                   std::move(file), std::move(epoll), settings));
 }
