@@ -8,6 +8,9 @@ all: $(HDCCTL)
 $(filter-out %/measure.o,$(HDCCTL_OBJECTS)): LOCAL_FLAGS += -O1 -g1
 $(call objects,tools/main.cpp tools/json.cpp): LOCAL_FLAGS += -Og
 
+$(call objects,tools/trace/tracer.cpp) tidy/tools/trace/tracer.cpp: $(SKELETON)
+$(call objects,tools/trace/tracer.cpp) tidy/tools/trace/tracer.cpp: LOCAL_FLAGS += -isystem $(BUILD)/gen
+
 $(HDCCTL): $(HDCCTL_OBJECTS) $(LIB_SHARED)
 	@mkdir -p $(@D) && echo "  LD   $@"
-	$(Q)$(LINK) $(HDCCTL_OBJECTS) $(LINK_LIBHDC) -lfmt -o $@
+	$(Q)$(LINK) $(HDCCTL_OBJECTS) $(LINK_LIBHDC) -lfmt -lbpf -lelf -o $@

@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "tools/selection.hpp"
 #include "tools/system.hpp"
 
 // Each command returns its exit status, or throws what went wrong.
 namespace hdcctl {
 
 enum class Format { text, json };
-
-// Which sessions and queues a command is about. An empty part selects everything.
-struct Selection {
-    std::optional<std::string> name;
-    std::optional<uint64_t> id;
-    std::vector<pid_t> pids;
-};
 
 struct BenchOptions {
     static constexpr uint64_t kSmallest = sizeof(uint64_t);

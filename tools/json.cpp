@@ -25,9 +25,10 @@ struct Converter {
     {
         static constexpr const char *suffixes[] = {"_bytes", "_ns", "_per_s", "_bytes_per_s"};
         Json object = Json::object();
-        for (const auto &[key, value] : record) {
+        for (const auto &[key, value, known] : record) {
             const auto *quantity = std::get_if<Quantity>(&value);
-            object[quantity ? key + suffixes[quantity->unit] : key] = std::visit(*this, value);
+            object[quantity ? key + suffixes[quantity->unit] : key] =
+                known ? std::visit(*this, value) : Json();
         }
         return object;
     }

@@ -58,7 +58,9 @@ public:
         app_.add_flag("-j,--json", json_, kJsonHelp);
         app_.require_subcommand(0, 1);
         app_.footer("`hdcctl COMMAND --help` describes a command, and `man hdcctl` all of them.");
+        add_inspection();
         add_traffic();
+        add_tracing();
     }
 
     int run(int argc, char **argv)
@@ -74,6 +76,8 @@ public:
             app_.parse(static_cast<int>(separator - argv), argv);
             if (!trace_.command.empty() && !selection_.pids.empty())
                 throw CLI::ExcludesError("--pid", "a command");
+            if (!trace_.command.empty() && trace_.duration_ns != kNoLimit)
+                throw CLI::ExcludesError("--duration", "a command");
         } catch (const CLI::Success &request) {
             return app_.exit(request);
         } catch (const CLI::ParseError &error) {
@@ -99,10 +103,52 @@ private:
         return command;
     }
 
+    void add_selection(CLI::App &command, const char *name_option)
+    {
+        command.add_option(name_option, selection_.name, "Only what has this name")
+            ->type_name("NAME");
+        as_number(command.add_option("-s,--session,--id", selection_.id,
+                                     "Only the session or queue with this id"),
+                  "ID", 0, INT64_MAX);
+        as_number(command.add_option("-p,--pid", selection_.pids, "Only these processes"), "PID", 1,
+                  INT32_MAX)
+            ->delimiter(',')
+            ->allow_extra_args(false);
+    }
+
     void add_count(CLI::App &command, std::optional<uint64_t> &count)
     {
         as_number(command.add_option("-c,--count", count, "Stop after this many"), "N", 1,
                   INT64_MAX);
+    }
+
+    void add_libraries(CLI::App &command, std::vector<std::string> &libraries)
+    {
+        command
+            .add_option(
+                "-L,--library", libraries,
+                "Probe this copy of libhdc or statically linked program, and search for none")
+            ->type_name("FILE")
+            ->allow_extra_args(false);
+    }
+
+    void add_inspection()
+    {
+        add_selection(add("ls", "List listeners, sessions, groups, queues and routes",
+                          [this](Format format) { return run_ls(selection_, format); }),
+                      "name");
+
+        CLI::App &top = add("top", "Watch rates and backlogs",
+                            [this](Format format) { return run_top(selection_, top_, format); });
+        add_selection(top, "name");
+        add_count(top, top_.count);
+        as_time(top.add_option("-i,--interval", top_.interval_ns, "Between samples (1s)"),
+                kMillisecond);
+
+        add_selection(add("stat", "Show every counter of sessions and queues",
+                          [this](Format format) { return run_stat(selection_, format); }),
+                      "name");
+        add("doctor", "Check the back end, the module, limits and tracing", run_doctor);
     }
 
     void add_traffic()
@@ -136,6 +182,32 @@ private:
         cat.add_option("name", cat_.name, kNameHelp)->required();
         cat.add_flag("-l,--listen", cat_.listen, "Accept one client instead of connecting");
         as_time(cat.add_option("-t,--timeout", cat_.timeout_ns, "For the peer to come (none)"), 1);
+    }
+
+    void add_tracing()
+    {
+        CLI::App &trace =
+            add("trace", "Show which phase of each operation takes the time",
+                [this](Format format) { return run_trace(selection_, trace_, format); });
+        trace.footer("With `-- COMMAND...` it runs that and follows its children. With neither a\n"
+                     "command nor --pid, it traces the whole host.");
+        add_selection(trace, "-n,--name");
+        add_libraries(trace, trace_.libraries);
+        as_time(trace.add_option("--slow", trace_.slow_ns,
+                                 "Also print each operation that takes longer"));
+        as_time(trace.add_option("-d,--duration", trace_.duration_ns, "Stop after this long"), 1);
+        trace.add_flag("-H,--histograms", trace_.histograms, "Print each histogram in full");
+
+        CLI::App &script = add("script", "Run a bpftrace script on every copy of the library",
+                               [this](Format format) { return run_script(script_, format); });
+        script
+            .add_option("script", script_.script,
+                        "send, recv, connect, close, queues, wakeup, slow, or a path")
+            ->required();
+        script.add_option("parameters", script_.parameters, "Passed to the script");
+        as_number(script.add_option("-p,--pid", script_.pid, "Only this process"), "PID", 1,
+                  INT32_MAX);
+        add_libraries(script, script_.libraries);
     }
 
     CLI::App app_{"Inspect, exercise and trace libhdc's sessions and queues.", "hdcctl"};

@@ -21,8 +21,11 @@ struct Column {
     }
 };
 
+// A key that is no word, such as an axis, stays as it is.
 std::string heading(std::string key)
 {
+    if (key.empty() || !std::isalpha(key[0]))
+        return key;
     for (char &letter : key)
         letter = static_cast<char>(std::toupper(letter));
     return key;
@@ -50,6 +53,19 @@ bool nested(const Value &value)
 
 } // namespace
 
+Record operator+(Record left, const Record &right)
+{
+    left.insert(left.end(), right.begin(), right.end());
+    return left;
+}
+
+Record known_if(bool known, Record record)
+{
+    for (Field &field : record)
+        field.known = known;
+    return record;
+}
+
 std::string to_text(const Value &value)
 {
     if (const auto *text = std::get_if<std::string>(&value))
@@ -58,6 +74,12 @@ std::string to_text(const Value &value)
         return std::to_string(*number);
     if (const auto *quantity = std::get_if<Quantity>(&value))
         return with_unit(*quantity);
+    if (const auto *record = std::get_if<Record>(&value)) {
+        std::string text;
+        for (const Field &field : *record)
+            text += (text.empty() ? "" : ", ") + field.key + ' ' + to_text(field.value);
+        return text;
+    }
     return "-";
 }
 
@@ -72,8 +94,8 @@ std::string to_columns(const Table &table)
         Column &column = columns.emplace_back();
         column.add(heading(table[0][index].key));
         for (const Record &record : table) {
-            const Value &value = record[index].value;
-            column.add(to_text(value));
+            const auto &[key, value, known] = record[index];
+            column.add(to_text(known ? value : Value()));
             column.numeric |=
                 std::holds_alternative<uint64_t>(value) || std::holds_alternative<Quantity>(value);
         }
@@ -96,7 +118,7 @@ std::string to_columns(const Table &table)
 std::string to_sections(const Record &tables)
 {
     std::string text;
-    for (const auto &[key, value] : tables)
+    for (const auto &[key, value, known] : tables)
         if (const auto *table = std::get_if<Table>(&value); table && !table->empty())
             text += (text.empty() ? "" : "\n") + key + ":\n" + to_columns(*table);
     return text;

@@ -41,7 +41,11 @@ using Value = std::variant<Unknown, std::string, uint64_t, Quantity, Record, Tab
 struct Field {
     std::string key;
     Value value;
+    bool known = true; // if not, the value only gives the key its unit
 };
+
+Record operator+(Record left, const Record &right);
+Record known_if(bool known, Record record);
 
 // An id for which zero or less stands for one that is not known.
 inline Value known_id(int64_t id)
@@ -49,6 +53,7 @@ inline Value known_id(int64_t id)
     return id > 0 ? Value(static_cast<uint64_t>(id)) : Value();
 }
 
+// A record becomes "key value, key value".
 std::string to_text(const Value &value);
 
 // Aligned columns under a heading. Nested records and tables are left out.

@@ -77,6 +77,14 @@ std::optional<size_t> await_readable(const std::vector<int> &fds, int64_t timeou
     return std::nullopt;
 }
 
+Descriptor watch_exit(pid_t pid)
+{
+    Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+    if (!process)
+        fail_system(fmt::format("watch process {}", pid));
+    return process;
+}
+
 void write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -163,7 +171,7 @@ Child::Child(const std::function<void()> &body) : pid_(fork())
     if (pid_ < 0)
         fail_system("start a process");
     if (pid_ > 0) {
-        exited_ = Descriptor(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
+        exited_ = watch_exit(pid_);
         return;
     }
     prctl(PR_SET_PDEATHSIG, SIGKILL);

@@ -46,6 +46,9 @@ private:
 // The index of the first descriptor that is readable, or none at the time limit.
 std::optional<size_t> await_readable(const std::vector<int> &fds, int64_t timeout_ns = kNoLimit);
 
+// Readable once the process has exited.
+Descriptor watch_exit(pid_t pid);
+
 void write_all(int fd, const void *data, size_t size);
 
 // None if it cannot be read, and then errno says why.
