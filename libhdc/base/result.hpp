@@ -10,6 +10,10 @@ namespace hdc {
 
 // A positive errno value. Its explanation is the calling thread's error message.
 struct Error {
+    // Not trivial, so that a Result is returned in memory. For a register, compilers store its
+    // flag as a byte and reload it as a word, which waits for every earlier store to finish.
+    ~Error() {} // NOLINT(modernize-use-equals-default)
+
     int code;
 };
 
