@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "api/handles.hpp"
+#include "session/receiver_inline.hpp"
+#include "session/sender_inline.hpp"
 
 using namespace hdc;
 using namespace hdc::api;
@@ -29,26 +31,48 @@ namespace {
         session, unless_empty(buffer, capacity));
 }
 
+template <class Slowly>
+[[gnu::always_inline]] inline int finish_send(hdc_session *session, Sender::Quick outcome,
+                                              Slowly slowly)
+{
+    if (outcome == Sender::Quick::sent) [[likely]]
+        return 0;
+    return outcome == Sender::Quick::declined ? slowly() : wake_peer(session);
+}
+
+[[gnu::noinline]] int send_lines(hdc_session *session, const void *data, size_t size,
+                                 int64_t timeout_ns)
+{
+    const auto fill = [=](std::byte *to) { ring::copy_in(to, data, size); };
+    return finish_send(session, unwrap(session).sender.try_fill_quickly(size, fill),
+                       [=] { return send_slowly(session, data, size, timeout_ns); });
+}
+
+[[gnu::noinline]] ssize_t receive_lines(hdc_session *session, void *buffer, size_t capacity,
+                                        int64_t timeout_ns)
+{
+    const ssize_t size = unwrap(session).receiver.try_copy_quickly(buffer, capacity);
+    return size >= 0 ? size : receive_slowly(session, buffer, capacity, timeout_ns);
+}
+
 } // namespace
 
 int hdc_send(hdc_session *session, const void *data, size_t size, int64_t timeout_ns)
 {
-    if (session && data) [[likely]] {
-        const Sender::Quick outcome = unwrap(session).sender.try_quickly(data, size);
-        if (outcome == Sender::Quick::sent) [[likely]]
-            return 0;
-        if (outcome == Sender::Quick::sent_but_peer_waits)
-            return wake_peer(session);
-    }
-    return send_slowly(session, data, size, timeout_ns);
+    if (!session || !data) [[unlikely]]
+        return send_slowly(session, data, size, timeout_ns);
+    if (size > ring::kOneLinePayload)
+        return send_lines(session, data, size, timeout_ns);
+    return finish_send(session, unwrap(session).sender.try_quickly(data, size),
+                       [=] { return send_slowly(session, data, size, timeout_ns); });
 }
 
 ssize_t hdc_recv(hdc_session *session, void *buffer, size_t capacity, int64_t timeout_ns)
 {
-    if (session && buffer) [[likely]]
-        if (const ssize_t size = unwrap(session).receiver.try_quickly(buffer, capacity); size >= 0)
-            return size;
-    return receive_slowly(session, buffer, capacity, timeout_ns);
+    if (!session || !buffer) [[unlikely]]
+        return receive_slowly(session, buffer, capacity, timeout_ns);
+    const ssize_t size = unwrap(session).receiver.try_quickly(buffer, capacity);
+    return size >= 0 ? size : receive_lines(session, buffer, capacity, timeout_ns);
 }
 
 int hdc_sendv(hdc_session *session, const iovec *pieces, size_t count, int64_t timeout_ns)
@@ -83,6 +107,8 @@ ssize_t hdc_next_size(hdc_session *session, int64_t timeout_ns)
 
 int hdc_take_loan(hdc_session *session, size_t size, int64_t timeout_ns, hdc_loan *out)
 {
+    if (session && out && unwrap(session).sender.try_take_loan_quickly(size, *out)) [[likely]]
+        return 0;
     return guarded(
         [&] { return hand_out(unwrap(session).sender.take_loan(size, Deadline(timeout_ns)), out); },
         session, out);
@@ -90,9 +116,14 @@ int hdc_take_loan(hdc_session *session, size_t size, int64_t timeout_ns, hdc_loa
 
 int hdc_send_loan(hdc_session *session, const hdc_loan *loan, size_t size, int64_t timeout_ns)
 {
-    return guarded(
-        [&] { return unwrap(session).sender.send_loan(*loan, size, Deadline(timeout_ns)); },
-        session, loan);
+    const auto slowly = [&] {
+        return guarded(
+            [&] { return unwrap(session).sender.send_loan(*loan, size, Deadline(timeout_ns)); },
+            session, loan);
+    };
+    if (!session || !loan) [[unlikely]]
+        return slowly();
+    return finish_send(session, unwrap(session).sender.try_send_loan_quickly(*loan, size), slowly);
 }
 
 int hdc_return_loan(hdc_session *session, const hdc_loan *loan)
@@ -102,12 +133,16 @@ int hdc_return_loan(hdc_session *session, const hdc_loan *loan)
 
 int hdc_recv_view(hdc_session *session, int64_t timeout_ns, hdc_view *out)
 {
+    if (session && out && unwrap(session).receiver.try_view_quickly(*out))
+        return 0;
     return guarded(
-        [&] { return hand_out(unwrap(session).receiver.receive_view(Deadline(timeout_ns)), out); },
-        session, out);
+        [&] { return unwrap(session).receiver.receive_view(Deadline(timeout_ns), *out); }, session,
+        out);
 }
 
 int hdc_release_view(hdc_session *session, const hdc_view *view)
 {
+    if (session && view && unwrap(session).receiver.try_release_quickly(*view)) [[likely]]
+        return 0;
     return guarded([&] { return unwrap(session).receiver.release_view(*view); }, session, view);
 }

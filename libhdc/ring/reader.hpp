@@ -62,8 +62,8 @@ public:
 
     uint64_t position() const { return position_; }
 
-private:
-    Record look() const
+    // Does not step over padding.
+    [[gnu::always_inline]] Record look() const
     {
         Record record{Record::State::present, stamp(), payload()};
         if (is_old(record.stamp, position_))
@@ -73,12 +73,12 @@ private:
         return record;
     }
 
-    bool plausible(const Record &record) const
+private:
+    [[gnu::always_inline]] bool plausible(const Record &record) const
     {
         if (record.kind() == Kind::padding)
             return end_of_lap(position_) - position_ < record_size(kMaxPayload);
-        return (record.kind() == Kind::message || record.kind() == Kind::block) &&
-               record.size() <= kMaxPayload &&
+        return record.size() <= kMaxPayload &&
                position_ + record_size(record.size()) <= end_of_lap(position_);
     }
 

@@ -4,8 +4,6 @@
 #include "base/cpu.hpp"
 #include "base/mapping.hpp"
 
-#include <cstring>
-
 // A ring is a run of records, each starting on a cache line with a stamp. The reader polls the
 // stamp at its own position, so a small message and the news of it cross in one line. Positions
 // count bytes and never wrap.
@@ -13,8 +11,13 @@ namespace hdc::ring {
 
 constexpr size_t kSize = 256 * kKiB;
 constexpr size_t kStampSize = sizeof(uint64_t);
-constexpr size_t kMaxPayload = 8 * kKiB;
 constexpr size_t kOneLinePayload = kCacheLine - kStampSize;
+
+// Long copies are faster between whole cache lines, so a long message skips the stamp's line.
+constexpr size_t kShortestAligned = 512;
+constexpr size_t kAlignmentGap = kOneLinePayload;
+constexpr size_t kMaxMessage = 8 * kKiB;
+constexpr size_t kMaxPayload = kAlignmentGap + kMaxMessage;
 
 // The stamp, from its low bits up: payload size (14), kind (4), lap (6), time of posting (40).
 // Where the reader looks there is only ever zero, a stamp of the lap before, or a new stamp.
@@ -30,7 +33,13 @@ enum class Kind : uint64_t {
     message = 1 << 14, // the payload is the message
     block = 2 << 14,   // the payload says where the message is
     padding = 3 << 14, // the next record is at the start of the ring
+    aligned = 4 << 14, // the message follows a gap
 };
+
+constexpr size_t message_payload(size_t message_size)
+{
+    return message_size + (message_size >= kShortestAligned ? kAlignmentGap : 0);
+}
 
 constexpr size_t record_size(size_t payload)
 {
@@ -55,58 +64,6 @@ constexpr uint64_t age_ns(uint64_t stamp, int64_t now_ns)
         return 0;
     const uint64_t now = make_stamp(0, Kind{}, 0, now_ns);
     return (now - (stamp & ~kHeadMask)) >> kTimeShift << kTimeUnitShift;
-}
-
-namespace detail {
-
-template <size_t piece, size_t count>
-[[gnu::always_inline]] inline void copy_pieces(std::byte *to, const std::byte *from)
-{
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++) {
-        std::memcpy(to + i * piece, from + i * piece, piece);
-        compiler_fence();
-    }
-}
-
-// Copies between one and two runs of pieces: a run from each end.
-template <size_t piece, size_t count>
-[[gnu::always_inline]] inline void copy_ends(std::byte *to, const std::byte *from, size_t size)
-{
-    copy_pieces<piece, count>(to, from);
-    if (const size_t rest = size - piece * count; rest > 0)
-        copy_pieces<piece, count>(to + rest, from + rest);
-}
-
-} // namespace detail
-
-// Copies up to kOneLinePayload bytes without a call. It moves single words, since a wider load of
-// fields that the caller has just stored would wait for the store buffer to drain.
-[[gnu::always_inline]] inline void copy_small(void *destination, const void *source, size_t size)
-{
-    auto *to = static_cast<std::byte *>(destination);
-    const auto *from = static_cast<const std::byte *>(source);
-    if (size >= 32)
-        detail::copy_ends<8, 4>(to, from, size);
-    else if (size >= 16)
-        detail::copy_ends<8, 2>(to, from, size);
-    else if (size >= 8)
-        detail::copy_ends<8, 1>(to, from, size);
-    else if (size >= 4)
-        detail::copy_ends<4, 1>(to, from, size);
-    else if (size >= 2)
-        detail::copy_ends<2, 1>(to, from, size);
-    else if (size == 1)
-        *to = *from;
-}
-
-// Unlike memcpy, this takes a null pointer with a size of 0.
-inline void copy_payload(void *destination, const void *source, size_t size)
-{
-    if (size <= kOneLinePayload)
-        copy_small(destination, source, size);
-    else
-        std::memcpy(destination, source, size);
 }
 
 } // namespace hdc::ring

@@ -2,27 +2,65 @@
 #pragma once
 
 #include "session/arena.hpp"
+#include "session/block_table.hpp"
 #include "session/channel.hpp"
-#include "session/tokens.hpp"
+
+#include <bit>
 
 namespace hdc {
 
-// The blocks of this end's bulk: which are free, lent to the user or with the peer. One thread at a
-// time may call it.
+// The blocks of this end's bulk. Each is lent to the user, with the peer, or idle: back from one of
+// those and kept whole for the next request of its size. One thread at a time may call it.
 class BlockPool {
 public:
     explicit BlockPool(Channel &channel);
 
-    // Says whether take() can follow, having collected what the peer has released and committed the
-    // memory. Fails with ENOBUFS if no release by the peer could ever help.
+    // Either says whether take() can follow. The first only looks for an idle block. The second
+    // also carves one and commits it, and fails with ENOBUFS if no release by the peer could help.
+    [[gnu::always_inline]] bool has_idle(size_t size)
+    {
+        // Collecting costs a cache miss, which a stream spreads over many blocks.
+        if (idle_.empty() && (with_peer_ == 1 || taken_since_collect_ >= kCollectInterval))
+            collect();
+        return !idle_.empty() && blocks_[idle_.top()].footprint == footprint(size);
+    }
+
     Result<bool> make_room(size_t size);
-    hdc_loan take(size_t size);
 
-    bool lent(const hdc_loan &loan) const;
+    [[gnu::always_inline]] void take(size_t size, hdc_loan &loan)
+    {
+        const size_t index = idle_.pop();
+        Block &block = blocks_[index];
+        taken_since_collect_ += block.footprint;
+        loan.data = bulk_ + block.offset;
+        loan.size = block.size = size;
+        loan.token = block.token = tokens_.issue(index);
+    }
 
-    // Each of these ends a loan.
-    void give_back(const hdc_loan &loan);
-    BlockNote hand_over(const hdc_loan &loan, size_t size);
+    [[gnu::always_inline]] bool lent(const hdc_loan &loan) const
+    {
+        const size_t index = Tokens::index_of(loan.token);
+        return loan.token != 0 && index < blocks_.size() && blocks_[index].token == loan.token &&
+               blocks_[index].size == loan.size && bulk_ + blocks_[index].offset == loan.data;
+    }
+
+    void give_back(const hdc_loan &loan)
+    {
+        blocks_[Tokens::index_of(loan.token)].token = 0;
+        idle_.push(Tokens::index_of(loan.token));
+    }
+
+    // Ends a loan too. A copied message counts against the send window.
+    [[gnu::always_inline]] BlockNote hand_over(const hdc_loan &loan, size_t size, bool copied)
+    {
+        const size_t index = Tokens::index_of(loan.token);
+        blocks_[index].token = 0;
+        groups_[index / kBlocksPerGroup].with_peer |= 1ULL << index % kBlocksPerGroup;
+        with_peer_++;
+        bytes_sent_ += copied ? size : 0;
+        return {blocks_[index].offset, static_cast<uint32_t>(size), static_cast<uint16_t>(index),
+                copied};
+    }
 
     // Whether the peer is far enough along for another copied message.
     bool window_admits(size_t size);
@@ -30,8 +68,12 @@ public:
     void trim();
 
 private:
+    static constexpr size_t kCollectInterval = 64 * kKiB;
+    static constexpr size_t kBlocksPerGroup = 64;
+
     struct Block {
         size_t offset = 0;
+        size_t footprint = 0;
         size_t size = 0;
         uint64_t token = 0; // nonzero while lent
     };
@@ -42,26 +84,53 @@ private:
         uint64_t returned = 0; // the peer's bits, as last seen
     };
 
-    Result<> collect();
+    static constexpr size_t footprint(size_t size)
+    {
+        return round_up(std::max<size_t>(size, 1), kFalseSharingRange);
+    }
+
+    // Makes idle what the peer has released. False if it has released what it does not hold.
+    [[gnu::always_inline]] bool collect()
+    {
+        taken_since_collect_ = 0;
+        const std::atomic<uint64_t> *bits = channel_.peer.returned;
+        size_t first = 0;
+        for (Group &group : groups_) {
+            // Pairs with Receiver::return_block(): the peer has finished reading these blocks.
+            const uint64_t returned = bits++->load(std::memory_order_acquire);
+            uint64_t released = returned ^ group.returned;
+            if (released & ~group.with_peer) [[unlikely]]
+                return false;
+            group.with_peer ^= released;
+            group.returned = returned;
+            for (; released; released &= released - 1, with_peer_--)
+                idle_.push(first + std::countr_zero(released));
+            first += kBlocksPerGroup;
+        }
+        return true;
+    }
+
+    std::optional<size_t> find_place(size_t bytes);
+    void dissolve_idle();
     Result<> commit(size_t start, size_t end);
     bool committed(size_t start, size_t end) const;
     void add_block();
-    void release(size_t index);
 
     Channel &channel_;
     const size_t bulk_size_;
     Arena arena_;
     Tokens tokens_;
+    std::byte *bulk_ = nullptr;
     std::vector<Block> blocks_;
     std::vector<Group> groups_;
-    std::vector<uint16_t> unused_;
-    std::vector<bool> chunk_committed_;
-    size_t committed_prefix_ = 0;
-    size_t found_ = 0;
-    size_t lent_ = 0;
+    IndexStack idle_;
+    IndexStack unused_; // entries of blocks_ that have no memory
+    size_t with_peer_ = 0;
     size_t taken_since_collect_ = 0;
     uint64_t bytes_sent_ = 0;
     uint64_t bytes_taken_ = 0;
+    std::vector<bool> chunk_committed_;
+    size_t committed_prefix_ = 0;
 };
 
 } // namespace hdc

@@ -27,7 +27,7 @@ struct Control {
     // The room that this end, as a reader, has made. All are release stores.
     alignas(kFalseSharingRange) std::atomic<uint64_t> room_events; // changes after the three below
     std::atomic<uint64_t> credit;                                  // ring position finished with
-    std::atomic<uint64_t> block_bytes_taken;                       // received, even if still held
+    std::atomic<uint64_t> block_bytes_taken;                       // copied ones, even if held
     std::atomic<uint64_t> returned[HDC_MAX_BLOCKS / 64];           // a block's bit flips on release
 
     // Relaxed, and read only as statistics.
@@ -50,7 +50,24 @@ static_assert(kRingOffset + ring::kSize <= kFrontSize);
 struct BlockNote {
     uint64_t offset; // in the bulk, a multiple of the cache line
     uint32_t size;
-    uint32_t index;
+    uint16_t index;
+    bool copied; // it counts against the send window
+
+    // Both move whole words, each once.
+    void store(std::byte *payload) const
+    {
+        auto *words = reinterpret_cast<volatile uint64_t *>(payload);
+        words[0] = offset;
+        words[1] = size | uint64_t{index} << 32 | uint64_t{copied} << 48;
+    }
+
+    static BlockNote load(const std::byte *payload)
+    {
+        const auto *words = reinterpret_cast<const volatile uint64_t *>(payload);
+        const uint64_t rest = words[1];
+        return {words[0], static_cast<uint32_t>(rest), static_cast<uint16_t>(rest >> 32),
+                rest >> 48 != 0};
+    }
 };
 
 constexpr size_t bulk_size_for(size_t max_message_size)

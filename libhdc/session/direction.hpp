@@ -3,6 +3,7 @@
 
 #include "base/gate.hpp"
 #include "session/channel.hpp"
+#include "session/pacer.hpp"
 #include "session/spinner.hpp"
 #include "trace/stopwatch.hpp"
 
@@ -17,6 +18,8 @@ public:
     using Lock = Gate<GateLevel::inner>::Lock;
 
 protected:
+    using Shortcut = Gate<GateLevel::inner>::Shortcut;
+
     Direction(Channel &channel, hdc_direction_stats &stats, doorbell::Waker waker,
               doorbell::Sleeper sleeper)
         : waker_(waker), stats_(stats), channel_(channel), sleeper_(sleeper),
@@ -29,6 +32,8 @@ protected:
         const std::atomic<uint64_t> *word;
         uint64_t seen;
         bool hold_off;
+        // Lines that will be read after the change. Fetching them along with it saves a miss.
+        const void *expected[3] = {word, word, word};
     };
 
     // Calls `attempt` under the lock until it returns true or fails, and waits in between without
@@ -37,9 +42,10 @@ protected:
     //   Watched watch()           what to spin on; a null word to try again at once
     //   optional<uint32_t> arm()  the mark to sleep on; none to try again at once
     //   sleep(mark, deadline)     runs without the lock
-    template <class Self, class Watch, class Attempt>
+    // When a spin has seen a change, `quickly` gets the first try, without the lock.
+    template <class Self, class Watch, class Attempt, class Quickly = std::false_type>
     [[gnu::always_inline]] Result<> retry(Self &self, Deadline &deadline, Watch &watch,
-                                          Attempt attempt);
+                                          Attempt attempt, Quickly quickly = {});
 
     // Call after progress that the peer may be waiting for.
     [[gnu::always_inline]] void wake_peer()
@@ -84,8 +90,9 @@ private:
     uint64_t progress_when_probed_ = 0;
 };
 
-template <class Self, class Watch, class Attempt>
-inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, Attempt attempt)
+template <class Self, class Watch, class Attempt, class Quickly>
+inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, Attempt attempt,
+                                 Quickly quickly)
 {
     HDC_TRY(channel_.origin.check());
     bool stalled = false;
@@ -123,11 +130,17 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, A
         const bool same_cpu = channel_.shares_cpu_with_peer();
         if (watched.word) {
             if (watched.hold_off && !same_cpu)
-                Self::hold_off();
+                Pacer::hold_off();
             const auto changed = [&] {
+#pragma GCC unroll 3
+                for (const void *line : watched.expected)
+                    __builtin_prefetch(line);
                 return watched.word->load(std::memory_order_relaxed) != watched.seen;
             };
-            spinning = spinner_.spin(changed, same_cpu, deadline) || spinner_.never_sleeps();
+            const bool seen = spinner_.spin(changed, same_cpu, deadline);
+            if (!Watch::kRunning && seen && quickly()) [[likely]]
+                return {};
+            spinning = seen || spinner_.never_sleeps();
         } else if (mark) {
             const int64_t start = rough_ns();
             slept = self.sleep(*mark, deadline);

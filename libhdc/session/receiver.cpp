@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "session/receiver.hpp"
+#include "session/receiver_inline.hpp"
 
 namespace hdc {
 namespace {
@@ -34,68 +34,61 @@ Receiver::Receiver(Channel &channel)
         if (record.state == State::absent)
             return channel_.failure(state);
     }
-    if (record.state == State::garbled || record.kind() == ring::Kind::padding) [[unlikely]]
+    if (record.state == State::present && record.kind() == ring::Kind::block && bulk_.empty())
+        HDC_TRY(map_bulk());
+    if (record.state == State::garbled || !decode(record, message)) [[unlikely]]
         return channel_.protocol_error("a record in its ring is garbled");
-    message = {{record.payload, record.size()}, ViewTable::kNoBlock, record.stamp};
-    if (record.kind() == ring::Kind::block)
-        HDC_TRY(find_block(record, message));
-    if (message.bytes.size() > channel_.settings.max_message_size) [[unlikely]]
-        return channel_.protocol_error("a message is longer than agreed");
     return true;
 }
 
-[[gnu::always_inline]] inline void Receiver::consume(const Message &message, bool keep_block)
-{
-    ring_.consume(message.stamp & ring::kSizeMask);
-    count_message(message.bytes.size());
-    if (message.block != ViewTable::kNoBlock) {
-        if (!keep_block)
-            return_block(message.block);
-        block_bytes_taken_ += message.bytes.size();
-        channel_.own.block_bytes_taken.store(block_bytes_taken_, std::memory_order_release);
-        give_credit();
-    } else if (ring_.position() >= credit_due_) {
-        give_credit();
-    }
-}
-
 // `take` uses the message and says whether it keeps the block. If it fails, the message stays.
-template <class Take>
-[[gnu::always_inline]] inline Result<size_t> Receiver::receive_with(Deadline &deadline, Take take)
+template <class Take, class Quickly>
+[[gnu::always_inline]] inline Result<> Receiver::receive_with(Deadline &deadline, Take take,
+                                                              Quickly quickly)
 {
-    return trace::with_stopwatch<HDC_OP_RECV>([&](auto &watch) -> Result<size_t> {
-        Message message;
-        HDC_TRY(retry(*this, deadline, watch, [&]() -> Result<bool> {
-            if (!HDC_TRY(peek(message)))
-                return false;
-            watch.lap(watch.poll);
-            const bool keep_block = HDC_TRY(take(message));
-            watch.lap(watch.copy);
-            consume(message, keep_block);
-            watch.lap(watch.release);
-            return true;
-        }));
-        report(watch, message.bytes.size(), ring::age_ns(message.stamp, watch.last_lap_ns()));
-        return message.bytes.size();
-    });
+    return trace::with_stopwatch<HDC_OP_RECV>(
+        [&](auto &watch) __attribute__((always_inline)) -> Result<> {
+            Message message{};
+            const auto attempt = [&]() -> Result<bool> {
+                if (!HDC_TRY(peek(message)))
+                    return false;
+                watch.lap(watch.poll);
+                const bool keep_block = HDC_TRY(take(message));
+                watch.lap(watch.copy);
+                consume(message, keep_block);
+                watch.lap(watch.release);
+                return true;
+            };
+            HDC_TRY(retry(*this, deadline, watch, attempt, quickly));
+            report(watch, message.bytes.size(), ring::age_ns(message.stamp, watch.last_lap_ns()));
+            return {};
+        });
 }
 
 Result<size_t> Receiver::receive(void *buffer, size_t capacity, Deadline deadline)
 {
-    return receive_with(deadline, [=](const Message &message) -> Result<bool> {
+    ssize_t size = -1;
+    const auto take = [&](const Message &message) -> Result<bool> {
         if (message.bytes.size() > capacity) [[unlikely]]
             return fail(EMSGSIZE, "the next message has %zu bytes and the buffer only %zu",
                         message.bytes.size(), capacity);
-        ring::copy_payload(buffer, message.bytes.data(), message.bytes.size());
+        ring::copy_out(buffer, message.bytes.data(), message.bytes.size());
+        size = std::ssize(message.bytes);
         return false;
-    });
+    };
+    HDC_TRY(receive_with(deadline, take, [&]() __attribute__((always_inline)) {
+        return (size = try_quickly(buffer, capacity)) >= 0 ||
+               (size = try_copy_quickly(buffer, capacity)) >= 0;
+    }));
+    return size;
 }
 
 Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline)
 {
     size_t received = 0;
     for (hdc_recv_slot &slot : slots) {
-        if (const ssize_t size = try_quickly(slot.buffer, slot.capacity); size >= 0) {
+        ssize_t size = try_quickly(slot.buffer, slot.capacity);
+        if (size >= 0 || (size = try_copy_quickly(slot.buffer, slot.capacity)) >= 0) {
             slot.size = static_cast<size_t>(size);
         } else if (received == 0) {
             slot.size = HDC_TRY(receive(slot.buffer, slot.capacity, deadline));
@@ -121,31 +114,25 @@ Result<size_t> Receiver::next_size(Deadline deadline)
     return message.bytes.size();
 }
 
-Result<hdc_view> Receiver::receive_view(Deadline deadline)
+Result<> Receiver::receive_view(Deadline deadline, hdc_view &view)
 {
-    hdc_view view;
-    HDC_TRY(receive_with(deadline, [&](const Message &message) -> Result<bool> {
-        if (views_.full())
+    const auto take = [&](const Message &message) -> Result<bool> {
+        if (!views_.make_room(message.bytes.size(), message.block))
             return fail(ENOBUFS, "%d views are held already", HDC_MAX_BLOCKS);
-        view = views_.hold(message.bytes, message.block);
+        views_.hold(message.bytes, message.block, view);
         count(stats_.blocks_held);
         return true;
-    }));
-    return view;
+    };
+    return receive_with(deadline, take,
+                        [&]() __attribute__((always_inline)) { return try_view_quickly(view); });
 }
 
 Result<> Receiver::release_view(const hdc_view &view)
 {
     HDC_TRY(channel_.origin.check());
     const Lock lock(gate_);
-    const std::optional<int> block = views_.release(view);
-    if (!block)
+    if (!drop_view(view))
         return fail_plainly(ESTALE, "the view has been released, or is not this session's");
-    count(stats_.blocks_held, -1);
-    if (*block != ViewTable::kNoBlock) {
-        return_block(*block);
-        announce_room();
-    }
     return {};
 }
 
@@ -193,24 +180,12 @@ void Receiver::close()
     announce_room();
 }
 
-Result<> Receiver::find_block(const ring::Record &record, Message &message)
+Result<> Receiver::map_bulk()
 {
-    BlockNote note;
-    std::memcpy(&note, record.payload, sizeof note);
-    compiler_fence();
-    const size_t bulk_size = bulk_size_for(channel_.settings.max_message_size);
-    if (record.size() != sizeof note || note.index >= HDC_MAX_BLOCKS || note.offset > bulk_size ||
-        note.size > bulk_size - note.offset || note.offset % kCacheLine != 0)
-        return channel_.protocol_error("a block lies outside its memory");
-
-    Link &link = *channel_.link;
-    if (!link.bulk(Side::peer)) {
-        returned_.resize(std::size(channel_.own.returned));
-        HDC_TRY(link.map_bulk(Side::peer, bulk_size));
-    }
-    message.bytes = {link.bulk(Side::peer) + note.offset, note.size};
-    message.block = static_cast<int>(note.index);
-    __builtin_prefetch(message.bytes.data());
+    const size_t size = bulk_size_for(channel_.settings.max_message_size);
+    returned_.resize(std::size(channel_.own.returned));
+    HDC_TRY(channel_.link->map_bulk(Side::peer, size));
+    bulk_ = {channel_.link->bulk(Side::peer), size};
     return {};
 }
 
@@ -221,19 +196,6 @@ void Receiver::give_credit()
     channel_.own.credit.store(credit_, std::memory_order_release);
     announce_room();
     sleeper_.note_progress(messages());
-}
-
-void Receiver::return_block(int block)
-{
-    const size_t group = block / 64;
-    returned_[group] ^= 1ULL << block % 64;
-    channel_.own.returned[group].store(returned_[group], std::memory_order_release);
-}
-
-void Receiver::announce_room()
-{
-    channel_.own.room_events.store(++room_events_, std::memory_order_release);
-    wake_peer();
 }
 
 bool Receiver::blocked()
@@ -261,7 +223,11 @@ Direction::Watched Receiver::watch()
     const bool hold_off = consult_pacer();
     const auto &stamp = ring_.stamp_word();
     const uint64_t seen = stamp.load(std::memory_order_relaxed);
-    return {ring::Reader::is_old(seen, ring_.position()) ? &stamp : nullptr, seen, hold_off};
+    const bool empty = ring::Reader::is_old(seen, ring_.position());
+    // After a block this end is likely to send one, and so to collect those that are back.
+    const void *returned =
+        bulk_.empty() ? static_cast<const void *>(&stamp) : channel_.peer.returned;
+    return {empty ? &stamp : nullptr, seen, hold_off, {expected_[0], expected_[1], returned}};
 }
 
 std::optional<uint32_t> Receiver::arm()

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "ring/copy.hpp"
 #include "ring/reader.hpp"
 #include "session/direction.hpp"
-#include "session/pacer.hpp"
 #include "session/view_table.hpp"
 
 namespace hdc {
@@ -22,12 +22,12 @@ public:
     // The whole of a small receive while both ends are busy. Gives the size, or -1 to decline.
     [[gnu::always_inline]] ssize_t try_quickly(void *buffer, size_t capacity)
     {
-        const Gate<GateLevel::inner>::Shortcut entered(gate_);
+        const Shortcut entered(gate_);
         if (!entered) [[unlikely]]
             return -1;
         const size_t size = ring_.message_size();
         if (size > ring::kOneLinePayload || size > capacity || ring_.position() >= credit_due_ ||
-            (channel_.ended() | trace::watchers<HDC_OP_RECV>())) [[unlikely]]
+            hindered()) [[unlikely]]
             return -1;
         const std::byte *payload = ring_.payload();
         ring_.consume(0);
@@ -36,11 +36,16 @@ public:
         return static_cast<ssize_t>(size);
     }
 
+    // The same for any message, and for views; see receiver_inline.hpp.
+    inline ssize_t try_copy_quickly(void *buffer, size_t capacity);
+    inline bool try_view_quickly(hdc_view &view);
+    inline bool try_release_quickly(const hdc_view &view);
+
     Result<size_t> receive(void *buffer, size_t capacity, Deadline deadline);
     Result<size_t> receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline);
     Result<size_t> next_size(Deadline deadline);
 
-    Result<hdc_view> receive_view(Deadline deadline);
+    Result<> receive_view(Deadline deadline, hdc_view &view);
     Result<> release_view(const hdc_view &view);
 
     // Whether a receive would not wait. With `arm`, if it would, the descriptor is left unreadable
@@ -69,6 +74,7 @@ private:
     struct Message {
         std::span<const std::byte> bytes;
         int block;
+        bool copied = false;
         uint64_t stamp;
     };
 
@@ -76,15 +82,24 @@ private:
     static constexpr auto kLookingPhase = trace::Phases<HDC_OP_RECV>::poll;
     static constexpr auto kWaitingPhase = trace::Phases<HDC_OP_RECV>::idle;
 
-    template <class Take>
-    Result<size_t> receive_with(Deadline &deadline, Take take);
+    [[gnu::always_inline]] bool hindered() const
+    {
+        return channel_.ended() | trace::watchers<HDC_OP_RECV>();
+    }
+
+    template <class Take, class Quickly>
+    Result<> receive_with(Deadline &deadline, Take take, Quickly quickly);
 
     Result<bool> peek(Message &message);
-    Result<> find_block(const ring::Record &record, Message &message);
-    void consume(const Message &message, bool keep_block);
+    inline bool peek_quickly(Message &message);
+    inline bool decode(const ring::Record &record, Message &message);
+    inline void expect_another(const Message &message);
+    inline void consume(const Message &message, bool keep_block);
+    inline bool drop_view(const hdc_view &view);
+    inline void return_block(unsigned block);
+    inline void announce_room();
+    Result<> map_bulk();
     void give_credit();
-    void return_block(int block);
-    void announce_room();
     bool blocked();
     bool consult_pacer();
 
@@ -92,7 +107,6 @@ private:
     Watched watch();
     std::optional<uint32_t> arm();
     Result<> sleep(uint32_t mark, Deadline &deadline);
-    static void hold_off() { Pacer::hold_off(); }
 
     ring::Reader ring_;
     uint64_t credit_due_;
@@ -101,6 +115,8 @@ private:
     uint64_t room_events_ = 0;
     uint64_t block_bytes_taken_ = 0;
     bool descriptor_in_use_ = false;
+    std::span<const std::byte> bulk_;
+    const std::byte *expected_[2] = {ring_.payload(), ring_.payload()}; // first and last byte
     Pacer pacer_;
     ViewTable views_;
     std::vector<uint64_t> returned_; // the private original of Control::returned

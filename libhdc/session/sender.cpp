@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "session/sender.hpp"
+#include "session/sender_inline.hpp"
 
 namespace hdc {
 namespace {
@@ -23,7 +23,8 @@ Sender::Sender(Channel &channel)
           {channel.peer.data_request, channel.own.data_answer, doorbell::bit(Bell::descriptor)},
           {channel.own.room_request, channel.peer.room_answer, 0}),
       ring_(channel.link->front(Side::own) + kRingOffset, page_size() - kRingOffset),
-      quick_limit_(std::min(ring::kOneLinePayload, channel.settings.max_message_size)),
+      one_line_limit_(std::min(ring::kOneLinePayload, channel.settings.max_message_size)),
+      ring_limit_(std::min(ring::kMaxMessage, channel.settings.max_message_size)),
       peer_gone_(channel.peer_gone), blocks_(channel)
 {
 }
@@ -48,47 +49,28 @@ void Sender::wake()
     return found;
 }
 
-template <class Watch>
-[[gnu::always_inline]] inline Result<> Sender::post(ring::Slot slot, ring::Kind kind,
-                                                    size_t payload, size_t size, Watch &watch)
+template <class Watch, class Fill>
+[[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Watch &watch, Fill fill)
 {
-    ring::Writer::post(slot, kind, payload, watch.last_lap_ns());
-    count_message(size);
+    const bool in_ring = size <= ring_limit_;
+    if (!HDC_TRY(make_room(in_ring ? Need{Need::Kind::record, ring::message_payload(size)}
+                                   : Need{Need::Kind::copied_block, size})))
+        return false;
+    watch.lap(watch.find);
+    if (in_ring) {
+        post_in_ring(size, watch, fill);
+    } else {
+        hdc_loan loan;
+        blocks_.take(size, loan);
+        fill(static_cast<std::byte *>(loan.data));
+        watch.lap(watch.copy);
+        post_block(loan, size, true, watch);
+    }
     watch.lap(watch.post);
     if (waker_.attention()) [[unlikely]] {
         wake_peer();
         watch.lap(watch.ring);
-        return check_delivery();
-    }
-    return {};
-}
-
-template <class Watch>
-Result<> Sender::post_block(const hdc_loan &loan, size_t size, Watch &watch)
-{
-    const BlockNote note = blocks_.hand_over(loan, size);
-    const ring::Slot slot = ring_.reserve(sizeof note);
-    std::memcpy(slot.payload(), &note, sizeof note);
-    return post(slot, ring::Kind::block, sizeof note, size, watch);
-}
-
-template <class Watch, class Fill>
-[[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Watch &watch, Fill fill)
-{
-    const bool in_ring = size <= std::min(ring::kMaxPayload, channel_.settings.max_message_size);
-    if (!HDC_TRY(make_room({in_ring ? Need::Kind::record : Need::Kind::copied_block, size})))
-        return false;
-    watch.lap(watch.find);
-    if (in_ring) {
-        const ring::Slot slot = ring_.reserve(size);
-        fill(slot.payload());
-        watch.lap(watch.copy);
-        HDC_TRY(post(slot, ring::Kind::message, size, size, watch));
-    } else {
-        const hdc_loan loan = blocks_.take(size);
-        fill(static_cast<std::byte *>(loan.data));
-        watch.lap(watch.copy);
-        HDC_TRY(post_block(loan, size, watch));
+        HDC_TRY(check_delivery());
     }
     return true;
 }
@@ -97,6 +79,11 @@ template <class Fill>
 [[gnu::always_inline]] inline Result<> Sender::send_filled(size_t size, Deadline &deadline,
                                                            Fill fill)
 {
+    const Quick quick = try_fill_quickly(size, fill);
+    if (quick == Quick::sent_but_peer_waits)
+        wake();
+    if (quick != Quick::declined) [[likely]]
+        return {};
     return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
         HDC_TRY(retry(*this, deadline, watch, [&] { return try_send(size, watch, fill); }));
         report(watch, size);
@@ -106,7 +93,7 @@ template <class Fill>
 
 Result<> Sender::send(const void *data, size_t size, Deadline deadline)
 {
-    return send_filled(size, deadline, [=](std::byte *to) { ring::copy_payload(to, data, size); });
+    return send_filled(size, deadline, [=](std::byte *to) { ring::copy_in(to, data, size); });
 }
 
 Result<> Sender::send_gathered(std::span<const iovec> pieces, Deadline deadline)
@@ -117,7 +104,7 @@ Result<> Sender::send_gathered(std::span<const iovec> pieces, Deadline deadline)
             size = SIZE_MAX;
     return send_filled(size, deadline, [=](std::byte *to) {
         for (const iovec &piece : pieces) {
-            ring::copy_payload(to, piece.iov_base, piece.iov_len);
+            ring::copy_in(to, piece.iov_base, piece.iov_len);
             to += piece.iov_len;
         }
     });
@@ -150,7 +137,7 @@ Result<hdc_loan> Sender::take_loan(size_t size, Deadline deadline)
     HDC_TRY(retry(*this, deadline, watch, [&]() -> Result<bool> {
         if (!HDC_TRY(make_room({Need::Kind::loan, size})))
             return false;
-        loan = blocks_.take(size);
+        blocks_.take(size, loan);
         count(stats_.blocks_held);
         return true;
     }));
@@ -169,8 +156,10 @@ Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
                 return false;
             watch.lap(watch.find);
             count(stats_.blocks_held, -1);
-            // The loan has ended, so this is a success even if the peer turns out to have gone.
-            std::ignore = post_block(loan, size, watch);
+            post_block(loan, size, false, watch);
+            watch.lap(watch.post);
+            wake_peer();
+            watch.lap(watch.ring);
             return true;
         }));
         report(watch, size);
@@ -287,7 +276,8 @@ Direction::Watched Sender::watch()
 {
     const auto &events = channel_.peer.room_events;
     const uint64_t seen = events.load(std::memory_order_acquire);
-    return {blocked() ? &events : nullptr, seen, false};
+    // The peer has plenty to read, and polling its progress would only slow it.
+    return {.word = blocked() ? &events : nullptr, .seen = seen, .hold_off = true};
 }
 
 std::optional<uint32_t> Sender::arm()

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "ring/copy.hpp"
 #include "ring/writer.hpp"
 #include "session/block_pool.hpp"
 #include "session/direction.hpp"
@@ -17,16 +18,21 @@ public:
     // The whole of a small send while both ends are busy. After the last outcome, call wake().
     [[gnu::always_inline]] Quick try_quickly(const void *data, size_t size)
     {
-        const Gate<GateLevel::inner>::Shortcut entered(gate_);
-        if (!entered || size > quick_limit_ || !ring_.fits(0) ||
-            (unusual() | trace::watchers<HDC_OP_SEND>())) [[unlikely]]
+        const Shortcut entered(gate_);
+        if (!entered || size > one_line_limit_ || !ring_.fits(0) || hindered()) [[unlikely]]
             return Quick::declined;
         const ring::Slot slot = ring_.reserve(0);
         ring::copy_small(slot.payload(), data, size);
         ring::Writer::post(slot, ring::Kind::message, size);
         count_message(size);
-        return waker_.attention() ? Quick::sent_but_peer_waits : Quick::sent;
+        return sent();
     }
+
+    // The same for any message that goes in the ring, and for loans; see sender_inline.hpp.
+    template <class Fill>
+    Quick try_fill_quickly(size_t size, Fill fill);
+    inline bool try_take_loan_quickly(size_t size, hdc_loan &loan);
+    inline Quick try_send_loan_quickly(const hdc_loan &loan, size_t size);
 
     void wake();
 
@@ -70,14 +76,24 @@ private:
         return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
     }
 
+    [[gnu::always_inline]] bool hindered() const
+    {
+        return unusual() | trace::watchers<HDC_OP_SEND>();
+    }
+
+    [[gnu::always_inline]] Quick sent() const
+    {
+        return waker_.attention() ? Quick::sent_but_peer_waits : Quick::sent;
+    }
+
     template <class Fill>
     Result<> send_filled(size_t size, Deadline &deadline, Fill fill);
     template <class Watch, class Fill>
     Result<bool> try_send(size_t size, Watch &watch, Fill fill);
+    template <class Watch, class Fill>
+    void post_in_ring(size_t size, Watch &watch, Fill fill);
     template <class Watch>
-    Result<> post(ring::Slot slot, ring::Kind kind, size_t payload, size_t size, Watch &watch);
-    template <class Watch>
-    Result<> post_block(const hdc_loan &loan, size_t size, Watch &watch);
+    void post_block(const hdc_loan &loan, size_t size, bool copied, Watch &watch);
 
     Result<bool> make_room(Need need);
     Result<bool> find_room(Need need);
@@ -91,10 +107,10 @@ private:
     Watched watch();
     std::optional<uint32_t> arm();
     Result<> sleep(uint32_t mark, Deadline &deadline);
-    static void hold_off() {}
 
     ring::Writer ring_;
-    const size_t quick_limit_;
+    const size_t one_line_limit_;
+    const size_t ring_limit_;
     const std::atomic<uint32_t> &peer_gone_;
     BlockPool blocks_;
     Need unmet_{Need::Kind::record, 0};

@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <hdc/hdc.h>
+#include <vector>
 
+// What the tables of loans and of views are made of.
 namespace hdc {
 
 // Names loans and views to the user. A token holds its table index and is not issued twice, so a
@@ -19,6 +21,25 @@ public:
 
 private:
     uint64_t last_;
+};
+
+// Table indices, in memory that is set aside beforehand so that a push cannot fail.
+class IndexStack {
+public:
+    void prepare_for(size_t count)
+    {
+        if (indices_.size() < count)
+            indices_.resize(2 * count);
+    }
+
+    bool empty() const { return count_ == 0; }
+    uint16_t top() const { return indices_[count_ - 1]; }
+    uint16_t pop() { return indices_[--count_]; }
+    void push(size_t index) { indices_[count_++] = static_cast<uint16_t>(index); }
+
+private:
+    std::vector<uint16_t> indices_;
+    size_t count_ = 0;
 };
 
 } // namespace hdc

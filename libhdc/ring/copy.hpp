@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "ring/record.hpp"
+
+#include <cstring>
+
+// Copies to and from memory that another core reads or has written. Unlike memcpy, these take a
+// null pointer with a size of 0.
+namespace hdc::ring {
+
+namespace detail {
+
+template <size_t piece, size_t count>
+[[gnu::always_inline]] inline void copy_pieces(std::byte *to, const std::byte *from)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        std::memcpy(to + i * piece, from + i * piece, piece);
+        compiler_fence();
+    }
+}
+
+// Copies between one and two runs of pieces: a run from each end.
+template <size_t piece, size_t count>
+[[gnu::always_inline]] inline void copy_ends(std::byte *to, const std::byte *from, size_t size)
+{
+    copy_pieces<piece, count>(to, from);
+    if (const size_t rest = size - piece * count; rest > 0)
+        copy_pieces<piece, count>(to + rest, from + rest);
+}
+
+} // namespace detail
+
+// Copies up to kOneLinePayload bytes without a call. It moves single words, since a wider load of
+// fields that the caller has just stored would wait for the store buffer to drain.
+[[gnu::always_inline]] inline void copy_small(void *destination, const void *source, size_t size)
+{
+    auto *to = static_cast<std::byte *>(destination);
+    const auto *from = static_cast<const std::byte *>(source);
+    if (size >= 32)
+        detail::copy_ends<8, 4>(to, from, size);
+    else if (size >= 16)
+        detail::copy_ends<8, 2>(to, from, size);
+    else if (size >= 8)
+        detail::copy_ends<8, 1>(to, from, size);
+    else if (size >= 4)
+        detail::copy_ends<4, 1>(to, from, size);
+    else if (size >= 2)
+        detail::copy_ends<2, 1>(to, from, size);
+    else if (size == 1)
+        *to = *from;
+}
+
+// Given more than this at once, memcpy turns to methods that are meant for data out of cache.
+constexpr size_t kCopyPiece = 64 * kKiB;
+
+[[gnu::always_inline]] inline void copy_out(void *destination, const void *source, size_t size)
+{
+    if (size <= kOneLinePayload)
+        return copy_small(destination, source, size);
+    auto *to = static_cast<std::byte *>(destination);
+    const auto *from = static_cast<const std::byte *>(source);
+    for (; size > kCopyPiece; size -= kCopyPiece, to += kCopyPiece, from += kCopyPiece)
+        std::memcpy(to, from, kCopyPiece);
+    std::memcpy(to, from, size);
+}
+
+[[gnu::always_inline]] inline void copy_in(void *destination, const void *source, size_t size)
+{
+#if defined(__x86_64__)
+    // A string move takes over the reader's cache lines without fetching them first.
+    if (size >= kKiB && size <= kMaxMessage) {
+        asm volatile("rep movsb" : "+D"(destination), "+S"(source), "+c"(size) : : "memory");
+        return;
+    }
+#endif
+    copy_out(destination, source, size);
+}
+
+} // namespace hdc::ring

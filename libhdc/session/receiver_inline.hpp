@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "session/receiver.hpp"
+
+// The steps that every receive is made of, and the quick ways through them.
+namespace hdc {
+
+// False if the record is no message that the peer may send, or its block is not mapped yet.
+[[gnu::always_inline]] inline bool Receiver::decode(const ring::Record &record, Message &message)
+{
+    message.stamp = record.stamp;
+    message.block = ViewTable::kNoBlock;
+    if (record.kind() == ring::Kind::message) {
+        message.bytes = {record.payload, record.size()};
+    } else if (record.kind() == ring::Kind::aligned) {
+        // A size that wraps is caught below.
+        message.bytes = {record.payload + ring::kAlignmentGap, record.size() - ring::kAlignmentGap};
+    } else {
+        const auto note = BlockNote::load(record.payload);
+        if (record.kind() != ring::Kind::block || record.size() != sizeof note ||
+            note.index >= HDC_MAX_BLOCKS || note.offset % kCacheLine != 0 ||
+            note.offset >= bulk_.size() || note.size > bulk_.size() - note.offset) [[unlikely]]
+            return false;
+        message.bytes = {bulk_.data() + note.offset, note.size};
+        message.block = note.index;
+        message.copied = note.copied;
+    }
+    return message.bytes.size() <= channel_.settings.max_message_size;
+}
+
+[[gnu::always_inline]] inline void Receiver::announce_room()
+{
+    channel_.own.room_events.store(++room_events_, std::memory_order_release);
+    wake_peer();
+}
+
+[[gnu::always_inline]] inline void Receiver::return_block(unsigned block)
+{
+    const size_t group = block / 64;
+    channel_.own.returned[group].store(returned_[group] ^= 1ULL << block % 64,
+                                       std::memory_order_release);
+}
+
+// In a conversation the next message is likely as long as this one, and in the same block if any.
+[[gnu::always_inline]] inline void Receiver::expect_another(const Message &message)
+{
+    const size_t step = message.block == ViewTable::kNoBlock
+                            ? ring::record_size(message.stamp & ring::kSizeMask)
+                            : 0;
+    expected_[0] = message.bytes.data() + step;
+    expected_[1] = expected_[0] + message.bytes.size() - 1;
+}
+
+[[gnu::always_inline]] inline void Receiver::consume(const Message &message, bool keep_block)
+{
+    ring_.consume(message.stamp & ring::kSizeMask);
+    count_message(message.bytes.size());
+    expect_another(message);
+    if (message.block != ViewTable::kNoBlock && (message.copied || !keep_block)) {
+        if (!keep_block)
+            return_block(message.block);
+        block_bytes_taken_ += message.copied ? message.bytes.size() : 0;
+        channel_.own.block_bytes_taken.store(block_bytes_taken_, std::memory_order_release);
+        announce_room();
+    }
+    if (ring_.position() >= credit_due_) [[unlikely]]
+        give_credit();
+}
+
+[[gnu::always_inline]] inline bool Receiver::peek_quickly(Message &message)
+{
+    const ring::Record record = ring_.look();
+    return record.state == ring::Record::State::present && !hindered() && decode(record, message);
+}
+
+[[gnu::always_inline]] inline ssize_t Receiver::try_copy_quickly(void *buffer, size_t capacity)
+{
+    const Shortcut entered(gate_);
+    Message message;
+    if (!entered || !peek_quickly(message) || message.bytes.size() > capacity)
+        return -1;
+    ring::copy_out(buffer, message.bytes.data(), message.bytes.size());
+    consume(message, false);
+    return static_cast<ssize_t>(message.bytes.size());
+}
+
+[[gnu::always_inline]] inline bool Receiver::try_view_quickly(hdc_view &view)
+{
+    const Shortcut entered(gate_);
+    Message message;
+    if (!entered || !peek_quickly(message) || !views_.has_room(message.bytes.size(), message.block))
+        return false;
+    views_.hold(message.bytes, message.block, view);
+    count(stats_.blocks_held);
+    consume(message, true);
+    return true;
+}
+
+[[gnu::always_inline]] inline bool Receiver::drop_view(const hdc_view &view)
+{
+    const int block = views_.release(view);
+    if (block == ViewTable::kNotHeld) [[unlikely]]
+        return false;
+    count(stats_.blocks_held, -1);
+    if (block != ViewTable::kNoBlock) {
+        return_block(block);
+        announce_room();
+    }
+    return true;
+}
+
+[[gnu::always_inline]] inline bool Receiver::try_release_quickly(const hdc_view &view)
+{
+    const Shortcut entered(gate_);
+    return entered && drop_view(view);
+}
+
+} // namespace hdc
