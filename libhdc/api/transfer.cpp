@@ -43,7 +43,7 @@ template <class Slowly>
 [[gnu::noinline]] int send_lines(hdc_session *session, const void *data, size_t size,
                                  int64_t timeout_ns)
 {
-    const auto fill = [=](std::byte *to) { ring::copy_in(to, data, size); };
+    const auto fill = [=](auto append) { append(data, size); };
     return finish_send(session, unwrap(session).sender.try_fill_quickly(size, fill),
                        [=] { return send_slowly(session, data, size, timeout_ns); });
 }

@@ -38,10 +38,15 @@ public:
         return (stamp() ^ make_stamp(position_, Kind::message, 0)) & kHeadMask;
     }
 
-    static bool is_old(uint64_t stamp, uint64_t position)
+    bool is_filling(uint64_t stamp) const
     {
-        return stamp == 0 ||
-               (position >= kSize && (stamp & kLapMask) == ((position - kSize) & kLapMask));
+        return (stamp & kHeadMask) == make_stamp(position_, Kind::filling, 0);
+    }
+
+    bool means_empty(uint64_t stamp) const
+    {
+        return stamp == 0 || is_filling(stamp) ||
+               (position_ >= kSize && (stamp & kLapMask) == ((position_ - kSize) & kLapMask));
     }
 
     // Steps over padding.
@@ -66,7 +71,7 @@ public:
     [[gnu::always_inline]] Record look() const
     {
         Record record{Record::State::present, stamp(), payload()};
-        if (is_old(record.stamp, position_))
+        if (means_empty(record.stamp))
             record.state = Record::State::absent;
         else if (((record.stamp ^ position_) & kLapMask) || !plausible(record))
             record.state = Record::State::garbled;

@@ -34,6 +34,7 @@ enum class Kind : uint64_t {
     block = 2 << 14,   // the payload says where the message is
     padding = 3 << 14, // the next record is at the start of the ring
     aligned = 4 << 14, // the message follows a gap
+    filling = 5 << 14, // no record yet, but a block's on its way; its stamp will replace this one
 };
 
 constexpr size_t message_payload(size_t message_size)

@@ -70,6 +70,14 @@ struct BlockNote {
     }
 };
 
+// After the note in a ring::Kind::filling record: how much of the block is written. The writer
+// stores it with release ordering.
+inline std::atomic_ref<uint64_t> filled_bytes(const std::byte *payload)
+{
+    return std::atomic_ref(
+        *reinterpret_cast<uint64_t *>(const_cast<std::byte *>(payload) + sizeof(BlockNote)));
+}
+
 constexpr size_t bulk_size_for(size_t max_message_size)
 {
     return std::max(4 * round_up(max_message_size, kLargestPage), 16 * kMiB);

@@ -6,6 +6,9 @@ namespace {
 
 constexpr size_t kCreditBatch = ring::kSize / 16;
 
+// A writer that adds nothing to a block for this long has been preempted.
+constexpr int64_t kLongestPiece = 50 * kMicrosecond;
+
 using State = ring::Record::State;
 
 } // namespace
@@ -42,14 +45,19 @@ Receiver::Receiver(Channel &channel)
 }
 
 // `take` uses the message and says whether it keeps the block. If it fails, the message stays.
-template <class Take, class Quickly>
+// `meanwhile` runs first if the message is still being written.
+template <class Take, class Quickly, class Meanwhile>
 [[gnu::always_inline]] inline Result<> Receiver::receive_with(Deadline &deadline, Take take,
-                                                              Quickly quickly)
+                                                              Quickly quickly, Meanwhile meanwhile)
 {
     return trace::with_stopwatch<HDC_OP_RECV>(
         [&](auto &watch) __attribute__((always_inline)) -> Result<> {
             Message message{};
             const auto attempt = [&]() -> Result<bool> {
+                if (ring_.is_filling(ring_.stamp())) [[unlikely]] {
+                    meanwhile();
+                    watch.lap(watch.copy);
+                }
                 if (!HDC_TRY(peek(message)))
                     return false;
                 watch.lap(watch.poll);
@@ -67,20 +75,51 @@ template <class Take, class Quickly>
 
 Result<size_t> Receiver::receive(void *buffer, size_t capacity, Deadline deadline)
 {
+    const std::span room(static_cast<std::byte *>(buffer), capacity);
+    HeadStart copied;
     ssize_t size = -1;
     const auto take = [&](const Message &message) -> Result<bool> {
         if (message.bytes.size() > capacity) [[unlikely]]
             return fail(EMSGSIZE, "the next message has %zu bytes and the buffer only %zu",
                         message.bytes.size(), capacity);
-        ring::copy_out(buffer, message.bytes.data(), message.bytes.size());
+        const size_t done =
+            copied.position == ring_.position() ? std::min(copied.bytes, message.bytes.size()) : 0;
+        ring::copy_out(room.data() + done, message.bytes.data() + done,
+                       message.bytes.size() - done);
         size = std::ssize(message.bytes);
         return false;
     };
-    HDC_TRY(receive_with(deadline, take, [&]() __attribute__((always_inline)) {
+    const auto quickly = [&]() __attribute__((always_inline)) {
         return (size = try_quickly(buffer, capacity)) >= 0 ||
-               (size = try_copy_quickly(buffer, capacity)) >= 0;
-    }));
+               (copied.bytes == 0 && (size = try_copy_quickly(buffer, capacity)) >= 0);
+    };
+    HDC_TRY(receive_with(deadline, take, quickly, [&] { copy_along(room, deadline, copied); }));
     return size;
+}
+
+// Follows the writer through a block that it is filling, for as long as it keeps up.
+void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadStart &copied)
+{
+    const std::byte *payload = ring_.payload();
+    Message coming;
+    if (deadline.immediate() || !spinner_.may_spin() || channel_.shares_cpu_with_peer() ||
+        !locate(BlockNote::load(payload), coming) || coming.bytes.size() > buffer.size())
+        return;
+    if (copied.position != ring_.position())
+        copied = {ring_.position(), 0};
+    for (int64_t progress_at = rough_ns(); ring_.is_filling(ring_.stamp());) {
+        const size_t filled = std::min<uint64_t>(
+            filled_bytes(payload).load(std::memory_order_acquire), coming.bytes.size());
+        if (filled > copied.bytes) {
+            ring::copy_out(&buffer[copied.bytes], &coming.bytes[copied.bytes],
+                           filled - copied.bytes);
+            copied.bytes = filled;
+            progress_at = rough_ns();
+        } else if (rough_ns() - progress_at > kLongestPiece || deadline.passed()) {
+            return;
+        }
+        cpu_relax();
+    }
 }
 
 Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline)
@@ -123,8 +162,9 @@ Result<> Receiver::receive_view(Deadline deadline, hdc_view &view)
         count(stats_.blocks_held);
         return true;
     };
-    return receive_with(deadline, take,
-                        [&]() __attribute__((always_inline)) { return try_view_quickly(view); });
+    return receive_with(
+        deadline, take, [&]() __attribute__((always_inline)) { return try_view_quickly(view); },
+        [] {});
 }
 
 Result<> Receiver::release_view(const hdc_view &view)
@@ -223,7 +263,7 @@ Direction::Watched Receiver::watch()
     const bool hold_off = consult_pacer();
     const auto &stamp = ring_.stamp_word();
     const uint64_t seen = stamp.load(std::memory_order_relaxed);
-    const bool empty = ring::Reader::is_old(seen, ring_.position());
+    const bool empty = ring_.means_empty(seen);
     // After a block this end is likely to send one, and so to collect those that are back.
     const void *returned =
         bulk_.empty() ? static_cast<const void *>(&stamp) : channel_.peer.returned;

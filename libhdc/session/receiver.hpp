@@ -78,6 +78,12 @@ private:
         uint64_t stamp;
     };
 
+    // How much of the message at a position is in the caller's buffer already.
+    struct HeadStart {
+        uint64_t position = 0;
+        size_t bytes = 0;
+    };
+
     static constexpr const char *kStalled = "no message has arrived";
     static constexpr auto kLookingPhase = trace::Phases<HDC_OP_RECV>::poll;
     static constexpr auto kWaitingPhase = trace::Phases<HDC_OP_RECV>::idle;
@@ -87,11 +93,13 @@ private:
         return channel_.ended() | trace::watchers<HDC_OP_RECV>();
     }
 
-    template <class Take, class Quickly>
-    Result<> receive_with(Deadline &deadline, Take take, Quickly quickly);
+    template <class Take, class Quickly, class Meanwhile>
+    Result<> receive_with(Deadline &deadline, Take take, Quickly quickly, Meanwhile meanwhile);
+    void copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadStart &copied);
 
     Result<bool> peek(Message &message);
     inline bool peek_quickly(Message &message);
+    inline bool locate(const BlockNote &note, Message &message) const;
     inline bool decode(const ring::Record &record, Message &message);
     inline void expect_another(const Message &message);
     inline void consume(const Message &message, bool keep_block);

@@ -6,6 +6,18 @@
 // The steps that every receive is made of, and the quick ways through them.
 namespace hdc {
 
+// False if the note points outside the peer's bulk, or that is not mapped yet.
+[[gnu::always_inline]] inline bool Receiver::locate(const BlockNote &note, Message &message) const
+{
+    if (note.index >= HDC_MAX_BLOCKS || note.offset % kCacheLine != 0 ||
+        note.offset >= bulk_.size() || note.size > bulk_.size() - note.offset) [[unlikely]]
+        return false;
+    message.bytes = {bulk_.data() + note.offset, note.size};
+    message.block = note.index;
+    message.copied = note.copied;
+    return true;
+}
+
 // False if the record is no message that the peer may send, or its block is not mapped yet.
 [[gnu::always_inline]] inline bool Receiver::decode(const ring::Record &record, Message &message)
 {
@@ -16,15 +28,9 @@ namespace hdc {
     } else if (record.kind() == ring::Kind::aligned) {
         // A size that wraps is caught below.
         message.bytes = {record.payload + ring::kAlignmentGap, record.size() - ring::kAlignmentGap};
-    } else {
-        const auto note = BlockNote::load(record.payload);
-        if (record.kind() != ring::Kind::block || record.size() != sizeof note ||
-            note.index >= HDC_MAX_BLOCKS || note.offset % kCacheLine != 0 ||
-            note.offset >= bulk_.size() || note.size > bulk_.size() - note.offset) [[unlikely]]
-            return false;
-        message.bytes = {bulk_.data() + note.offset, note.size};
-        message.block = note.index;
-        message.copied = note.copied;
+    } else if (record.kind() != ring::Kind::block || record.size() != sizeof(BlockNote) ||
+               !locate(BlockNote::load(record.payload), message)) {
+        return false;
     }
     return message.bytes.size() <= channel_.settings.max_message_size;
 }

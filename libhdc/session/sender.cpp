@@ -10,6 +10,10 @@ constexpr size_t kBackingGrowth = 4;
 // The peer does not ring when another thread of this end returns a loan.
 constexpr int64_t kOwnLoanCheckInterval = 10 * kMillisecond;
 
+// A waiting reader copies a long message out piece by piece, while it is still being copied in.
+constexpr size_t kShortestPiece = 16 * kKiB;
+constexpr size_t kPiecesWanted = 4;
+
 Failure stale_loan()
 {
     return fail_plainly(ESTALE, "the loan has ended, or is not this session's");
@@ -50,6 +54,31 @@ void Sender::wake()
 }
 
 template <class Watch, class Fill>
+[[gnu::always_inline]] inline void Sender::post_copy_in_block(size_t size, Watch &watch, Fill fill)
+{
+    hdc_loan loan;
+    blocks_.take(size, loan);
+    const size_t step =
+        std::clamp(round_up(size / kPiecesWanted, kCacheLine), kShortestPiece, ring::kCopyPiece);
+    post_block(loan, size, true, watch, [&](ring::Slot slot) {
+        size_t filled = 0;
+        fill([&](const void *piece, size_t length) {
+            const auto *from = static_cast<const std::byte *>(piece);
+            for (size_t part; (part = std::min(length, step)) > 0; from += part, length -= part) {
+                ring::copy_in(static_cast<std::byte *>(loan.data) + filled, from, part);
+                filled += part;
+                if (filled == size)
+                    break;
+                filled_bytes(slot.payload()).store(filled, std::memory_order_release);
+                if (filled == part)
+                    ring::Writer::post(slot, ring::Kind::filling, 0);
+            }
+        });
+        watch.lap(watch.copy);
+    });
+}
+
+template <class Watch, class Fill>
 [[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Watch &watch, Fill fill)
 {
     const bool in_ring = size <= ring_limit_;
@@ -57,15 +86,10 @@ template <class Watch, class Fill>
                                    : Need{Need::Kind::copied_block, size})))
         return false;
     watch.lap(watch.find);
-    if (in_ring) {
+    if (in_ring)
         post_in_ring(size, watch, fill);
-    } else {
-        hdc_loan loan;
-        blocks_.take(size, loan);
-        fill(static_cast<std::byte *>(loan.data));
-        watch.lap(watch.copy);
-        post_block(loan, size, true, watch);
-    }
+    else
+        post_copy_in_block(size, watch, fill);
     watch.lap(watch.post);
     if (waker_.attention()) [[unlikely]] {
         wake_peer();
@@ -93,7 +117,7 @@ template <class Fill>
 
 Result<> Sender::send(const void *data, size_t size, Deadline deadline)
 {
-    return send_filled(size, deadline, [=](std::byte *to) { ring::copy_in(to, data, size); });
+    return send_filled(size, deadline, [=](auto append) { append(data, size); });
 }
 
 Result<> Sender::send_gathered(std::span<const iovec> pieces, Deadline deadline)
@@ -102,11 +126,9 @@ Result<> Sender::send_gathered(std::span<const iovec> pieces, Deadline deadline)
     for (const iovec &piece : pieces)
         if (__builtin_add_overflow(size, piece.iov_len, &size))
             size = SIZE_MAX;
-    return send_filled(size, deadline, [=](std::byte *to) {
-        for (const iovec &piece : pieces) {
-            ring::copy_in(to, piece.iov_base, piece.iov_len);
-            to += piece.iov_len;
-        }
+    return send_filled(size, deadline, [=](auto append) {
+        for (const iovec &piece : pieces)
+            append(piece.iov_base, piece.iov_len);
     });
 }
 
@@ -156,7 +178,7 @@ Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
                 return false;
             watch.lap(watch.find);
             count(stats_.blocks_held, -1);
-            post_block(loan, size, false, watch);
+            post_block(loan, size, false, watch, [](ring::Slot) {});
             watch.lap(watch.post);
             wake_peer();
             watch.lap(watch.ring);

@@ -29,6 +29,7 @@ public:
     }
 
     // The same for any message that goes in the ring, and for loans; see sender_inline.hpp.
+    // `fill(append)` calls `append(data, size)` for each piece of the message.
     template <class Fill>
     Quick try_fill_quickly(size_t size, Fill fill);
     inline bool try_take_loan_quickly(size_t size, hdc_loan &loan);
@@ -92,8 +93,10 @@ private:
     Result<bool> try_send(size_t size, Watch &watch, Fill fill);
     template <class Watch, class Fill>
     void post_in_ring(size_t size, Watch &watch, Fill fill);
-    template <class Watch>
-    void post_block(const hdc_loan &loan, size_t size, bool copied, Watch &watch);
+    template <class Watch, class Fill>
+    void post_block(const hdc_loan &loan, size_t size, bool copied, Watch &watch, Fill fill);
+    template <class Watch, class Fill>
+    void post_copy_in_block(size_t size, Watch &watch, Fill fill);
 
     Result<bool> make_room(Need need);
     Result<bool> find_room(Need need);

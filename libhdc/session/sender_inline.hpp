@@ -11,19 +11,24 @@ template <class Watch, class Fill>
 {
     const size_t payload = ring::message_payload(size);
     const ring::Slot slot = ring_.reserve(payload);
-    fill(slot.payload() + (payload - size));
+    std::byte *to = slot.payload() + (payload - size);
+    fill([&](const void *piece, size_t length) __attribute__((always_inline)) {
+        ring::copy_in(to, piece, length);
+        to += length;
+    });
     watch.lap(watch.copy);
     ring::Writer::post(slot, payload == size ? ring::Kind::message : ring::Kind::aligned, payload,
                        watch.last_lap_ns());
     count_message(size);
 }
 
-template <class Watch>
+template <class Watch, class Fill>
 [[gnu::always_inline]] inline void Sender::post_block(const hdc_loan &loan, size_t size,
-                                                      bool copied, Watch &watch)
+                                                      bool copied, Watch &watch, Fill fill)
 {
     const ring::Slot slot = ring_.reserve(sizeof(BlockNote));
     blocks_.hand_over(loan, size, copied).store(slot.payload());
+    fill(slot);
     ring::Writer::post(slot, ring::Kind::block, sizeof(BlockNote), watch.last_lap_ns());
     count_message(size);
 }
@@ -59,7 +64,7 @@ template <class Fill>
         hindered()) [[unlikely]]
         return Quick::declined;
     trace::NoStopwatch<HDC_OP_SEND> watch;
-    post_block(loan, size, false, watch);
+    post_block(loan, size, false, watch, [](ring::Slot) {});
     count(stats_.blocks_held, -1);
     return sent();
 }

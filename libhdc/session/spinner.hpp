@@ -17,6 +17,8 @@ public:
 
     bool never_sleeps() const { return policy_ == HDC_WAIT_SPIN; }
 
+    bool may_spin() const { return policy_ != HDC_WAIT_SLEEP; }
+
     // Ask once for each wait.
     bool worth_trying()
     {

@@ -317,7 +317,7 @@ HDC_API ssize_t hdc_send_batch(hdc_session *session, const struct iovec *message
 /**
  * hdc_recv() - copy the next message out
  * @session: the session
- * @buffer: where it goes
+ * @buffer: where it goes. A call that fails may still have written to it.
  * @capacity: the size of @buffer
  * @timeout_ns: how long to wait for a message
  *
