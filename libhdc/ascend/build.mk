@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+# The Ascend libraries sit in a folder of their own, so that they never shadow a real driver.
+ASCEND_DIR := $(BUILD)/lib/hdc/ascend
+ASCEND_LIBS := $(ASCEND_DIR)/libascend_hal.so
+ASCEND_INCLUDES := -Ilibhdc/include/hdc/ascend
+
+# $(call link-ascend,NAMES) links a program that runs from the build tree.
+link-ascend = -L$(ASCEND_DIR) $(1:%=-l%) -Wl,-rpath,$(abspath $(ASCEND_DIR))
+
+all: $(ASCEND_LIBS)
+
+$(BUILD)/obj/libhdc/ascend/%.o: LOCAL_FLAGS += -fPIC -fvisibility=hidden \
+	-fvisibility-inlines-hidden -fno-semantic-interposition -fno-plt
+
+# They call libhdc.so by its C API, and carry their own copy of the few helpers that they share.
+$(ASCEND_DIR)/libascend_hal.so: $(call objects,$(wildcard libhdc/ascend/hal/*.cpp) \
+	$(addprefix libhdc/base/,deadline fd fork membarrier result))
+
+$(ASCEND_LIBS): $(ASCEND_DIR)/%.so: libhdc/ascend/%.map $(LIB_SHARED) \
+	$(call objects,libhdc/ascend/environment libhdc/base/environment)
+	@mkdir -p $(@D) && echo "  LD   $@"
+	$(Q)$(LINK) -shared -Wl,-soname,$(@F),--version-script=$<,-rpath,'$$ORIGIN/../..' \
+		-Wl,-z,nodelete,-z,now,-z,defs,-Bsymbolic-functions $(filter %.o,$^) \
+		-L$(BUILD)/lib -lhdc -o $@

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "ascend/hal/handles.hpp"
+
+namespace hdc::ascend {
+namespace {
+
+// Plain arrays, since other threads may still be calling while the process exits.
+uint16_t vacant[kSlots];
+size_t vacant_count;
+size_t slots_used;
+
+} // namespace
+
+constinit Slot slots[kSlots];
+
+Object::~Object()
+{
+    if (!handle_)
+        return;
+    const TableLock lock;
+    vacant[vacant_count++] = Handle::from(handle_).index;
+}
+
+bool Object::publish(const TableLock &, Kind kind, int device)
+{
+    if (vacant_count == 0 && slots_used == kSlots)
+        return false;
+    const size_t index = vacant_count ? vacant[--vacant_count] : slots_used++;
+    Slot &slot = slots[index];
+    const uint32_t previous = Handle::from(slot.handle.load(std::memory_order_relaxed)).generation;
+    handle_ = Handle{index, kind, static_cast<uint64_t>(device), previous + 1, 1}.pointer();
+    self_ = shared_from_this();
+    slot.object = this;
+    slot.handle.store(handle_, std::memory_order_relaxed);
+    return true;
+}
+
+bool Object::retire(const TableLock &)
+{
+    if (retired_.exchange(1))
+        return false;
+    Handle spent = Handle::from(handle_);
+    spent.kind = Kind::none;
+    Slot &slot = slot_of(handle_);
+    slot.handle.store(spent.pointer(), std::memory_order_relaxed);
+    slot.pinnable.store(nullptr, std::memory_order_relaxed);
+    self_.reset();
+    return true;
+}
+
+std::shared_ptr<Object> find_object(const void *handle)
+{
+    const TableLock lock;
+    return is_open(handle) ? slot_of(handle).object->shared_from_this() : nullptr;
+}
+
+std::vector<std::shared_ptr<Object>> open_objects()
+{
+    const TableLock lock;
+    std::vector<std::shared_ptr<Object>> objects;
+    for (size_t index = 0; index < slots_used; index++)
+        if (is_open(slots[index].handle.load(std::memory_order_relaxed)))
+            objects.push_back(slots[index].object->shared_from_this());
+    return objects;
+}
+
+} // namespace hdc::ascend
