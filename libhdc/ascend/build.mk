@@ -22,3 +22,8 @@ $(ASCEND_LIBS): $(ASCEND_DIR)/%.so: libhdc/ascend/%.map $(LIB_SHARED) \
 	$(Q)$(LINK) -shared -Wl,-soname,$(@F),--version-script=$<,-rpath,'$$ORIGIN/../..' \
 		-Wl,-z,nodelete,-z,now,-z,defs,-Bsymbolic-functions $(filter %.o,$^) \
 		-L$(BUILD)/lib -lhdc -o $@
+
+$(BUILD)/obj/examples/ascend_%.o: LOCAL_FLAGS += $(ASCEND_INCLUDES)
+tidy/examples/ascend_%: LOCAL_FLAGS += $(ASCEND_INCLUDES)
+$(BUILD)/examples/ascend_hdc: $(ASCEND_LIBS)
+$(BUILD)/examples/ascend_hdc: EXAMPLE_LIBS = $(call link-ascend,ascend_hal)

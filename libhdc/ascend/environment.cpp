@@ -20,7 +20,8 @@ std::optional<uint64_t> number_setting(const char *variable, uint64_t least, uin
     const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
     if (error == std::errc() && end == text.end() && number >= least && number <= most)
         return number;
-    std::fprintf(stderr, "libhdc: ignoring %s: it is not a number from %" PRIu64 " to %" PRIu64 "\n",
+    std::fprintf(stderr,
+                 "libhdc: ignoring %s: it is not a number from %" PRIu64 " to %" PRIu64 "\n",
                  variable, least, most);
     return std::nullopt;
 }

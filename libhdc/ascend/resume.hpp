@@ -14,8 +14,8 @@ template <class Call>
     for (;;) {
         // Some servers take EINTR in errno for the cause of whatever fails next.
         errno = 0;
-        const auto result =
-            call(deadline.unlimited() ? HDC_FOREVER : std::max<int64_t>(deadline.remaining_ns(), 1));
+        const auto result = call(
+            deadline.unlimited() ? HDC_FOREVER : std::max<int64_t>(deadline.remaining_ns(), 1));
         if (result != -EINTR)
             return result;
     }

@@ -126,8 +126,8 @@ void Dispatcher::adjust(const std::shared_ptr<Target> &target)
     const auto server = std::dynamic_pointer_cast<Server>(target);
     if (!server)
         static_cast<Session &>(*target).announces_messages = notify.data_in_notify != nullptr;
-    const bool wanted = server ? notify.connect_notify != nullptr
-                               : notify.close_notify || notify.data_in_notify;
+    const bool wanted =
+        server ? notify.connect_notify != nullptr : notify.close_notify || notify.data_in_notify;
     list->remove(*target);
     const bool watched = wanted && list->add(target, {});
     if (server)

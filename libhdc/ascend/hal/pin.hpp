@@ -15,8 +15,8 @@ struct Perch {
 
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local Perch this_perch;
 
-// Keeps an object alive for one call, at the cost of two plain stores: a hazard pointer, whose fence
-// is the membarrier in await_release(). Pins do not nest.
+// Keeps an object alive for one call, at the cost of two plain stores: a hazard pointer, whose
+// fence is the membarrier in await_release(). Pins do not nest.
 class Pin {
 public:
     [[gnu::always_inline]] explicit Pin(const void *handle) : slot_(slot_of(handle))

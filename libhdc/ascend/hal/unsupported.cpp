@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The fast path and file transfer. Clients link to these, and must be told to do without.
+#include "ascend/enums.hpp"
 #include "ascend/environment.hpp"
 #include "ascend/hal/handles.hpp"
 
-#include <cstring>
 #include <hdc/ascend/ascend_hal.h>
 
 using namespace hdc::ascend;
@@ -15,12 +15,9 @@ drvError_t unsupported(bool arguments_valid = true)
     return arguments_valid ? DRV_ERROR_NOT_SUPPORT : DRV_ERROR_INVALID_VALUE;
 }
 
-// A C caller may pass any number, which C++ must not read as the enum.
 bool valid_memory(const drvHdcMemType &type, const void *buffer)
 {
-    unsigned number;
-    std::memcpy(&number, &type, sizeof number);
-    return number < HDC_MEM_TYPE_MAX && buffer;
+    return number_of(type) < HDC_MEM_TYPE_MAX && buffer;
 }
 
 using Progress = void (*)(drvHdcProgInfo *);

@@ -77,7 +77,8 @@ Result<size_t> Watchlist::wait(size_t most, Deadline deadline, const Look &look)
         round = look_at_suspects(most, look);
         if (round.ready || deadline.passed())
             break;
-        timeout = std::min(deadline.remaining_ns(), round.unsettled ? kUnsettledInterval : INT64_MAX);
+        timeout =
+            std::min(deadline.remaining_ns(), round.unsettled ? kUnsettledInterval : INT64_MAX);
     }
     // An edge wakes only one waiter, which passes it on.
     if (closed_ || !suspects_.empty())

@@ -1,0 +1,470 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/* Clients, servers, handles and attributes. */
+#include "hal.h"
+
+#include <hdc/hdc.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+enum { NOBODY = 65534 };
+
+static int blocking_connect(void *client)
+{
+    HDC_SESSION session;
+
+    return drvHdcSessionConnect(0, DEVICE, client, &session);
+}
+
+TEST(the_platform_is_a_pcie_host)
+{
+    struct drvHdcCapacity capacity;
+    uint32_t number;
+    uint32_t ids[4] = {9, 9, 9, 9};
+    int version;
+
+    OK(drvHdcGetCapacity(&capacity));
+    EQ(capacity.chanType, HDC_CHAN_TYPE_PCIE);
+    EQ(capacity.maxSegment, MAX_SEGMENT);
+    OK(drvGetPlatformInfo(&number));
+    EQ(number, 1);
+    OK(halGetAPIVersion(&version));
+    EQ(version, 0x072418);
+    OK(drvGetDevNum(&number));
+    EQ(number, 1);
+    FAILS(drvHdcGetCapacity(NULL), INVALID_VALUE);
+    FAILS(drvGetDevIDs(NULL, 4), INVALID_VALUE);
+
+    setenv("HDC_ASCEND_DEVICES", " 3 ", 1);
+    FAILS(drvGetDevIDs(ids, 2), INVALID_VALUE);
+    OK(drvGetDevIDs(ids, 4));
+    CHECK(ids[0] == 0 && ids[1] == 1 && ids[2] == 2 && ids[3] == 9);
+
+    setenv("HDC_ASCEND_DEVICES", "many", 1);
+    capture_stderr();
+    OK(drvGetDevNum(&number));
+    CHECK(strstr(captured_stderr(), "HDC_ASCEND_DEVICES"));
+    EQ(number, 1);
+}
+
+TEST(creation_and_connect_check_their_arguments)
+{
+    HDC_CLIENT client;
+    HDC_SERVER server;
+    HDC_SESSION session;
+    int value;
+
+    FAILS(drvHdcClientCreate(NULL, 1, 0, 0), INVALID_VALUE);
+    FAILS(drvHdcClientCreate(&client, 0, 0, 0), INVALID_VALUE);
+    FAILS(drvHdcClientCreate(&client, 2454817, 0, 0), INVALID_VALUE);
+    FAILS(drvHdcClientCreate(&client, 1, -1, 0), INVALID_VALUE);
+    FAILS(drvHdcClientCreate(&client, 1, 128, 0), INVALID_VALUE);
+    FAILS(drvHdcClientCreate(&client, 1, 0, -1), INVALID_VALUE);
+    FAILS(drvHdcClientCreate(&client, 1, 0, 31), INVALID_VALUE);
+    OK(drvHdcClientCreate(&client, 2454816, 40, 30));
+    FAILS(drvHdcSessionConnect(1, 0, client, &session), INVALID_VALUE);
+    FAILS(drvHdcSessionConnect(0, 0, client, NULL), INVALID_VALUE);
+    FAILS(drvHdcSessionConnect(0, -1, client, &session), INVALID_DEVICE);
+    FAILS(drvHdcSessionConnect(0, 1124, client, &session), INVALID_DEVICE);
+    FAILS(drvHdcSessionConnect(0, 1123, client, &session), REMOTE_NOT_LISTEN);
+    OK(drvHdcClientDestroy(client));
+
+    FAILS(drvHdcServerCreate(1124, 128, &server), INVALID_DEVICE);
+    FAILS(drvHdcServerCreate(-1, 0, &server), INVALID_DEVICE);
+    FAILS(drvHdcServerCreate(0, 128, &server), INVALID_VALUE);
+    FAILS(drvHdcServerCreate(0, 0, NULL), INVALID_VALUE);
+    OK(drvHdcServerCreate(1123, 127, &server));
+    FAILS(drvHdcSessionAccept(server, NULL), INVALID_VALUE);
+    FAILS(halHdcGetServerAttr(server, HDC_SERVER_ATTR_MAX, &value), INVALID_VALUE);
+    OK(halHdcGetServerAttr(server, HDC_SERVER_ATTR_DEV_ID, &value));
+    EQ(value, 1123);
+
+    setenv("HDC_ASCEND_DIR", "/dev/null/absent", 1);
+    FAILS(drvHdcServerCreate(0, 0, &server), SERVER_CREATE_FAIL);
+}
+
+TEST(stray_stale_and_mixed_handles_are_refused)
+{
+    const struct pair pair = pair_with(stay_silent);
+    HDC_CLIENT client = make_client(SERVICE, 1);
+    HDC_CLIENT stale = make_client(SERVICE, 1);
+    struct drvHdcMsg *msg = make_msg(pair.session);
+    HDC_SESSION session;
+    int value;
+
+    OK(drvHdcClientDestroy(stale));
+    CHECK(make_client(SERVICE, 1) != stale);
+    void *const not_sessions[] = {NULL, (void *)-1, &value, stale, client, pair.server};
+    for (size_t i = 0; i < sizeof not_sessions / sizeof *not_sessions; i++) {
+        FAILS(drvHdcSessionClose(not_sessions[i]), INVALID_VALUE);
+        FAILS(drvHdcSetSessionReference(not_sessions[i]), INVALID_VALUE);
+        FAILS(halHdcGetSessionAttr(not_sessions[i], 0, &value), INVALID_VALUE);
+        FAILS(halHdcRecv(not_sessions[i], msg, 0, 0, &value, 0), INVALID_VALUE);
+        FAILS(drvHdcAllocMsg(not_sessions[i], &msg, 1), INVALID_VALUE);
+        FAILS(drvHdcEpollClose(not_sessions[i]), INVALID_VALUE);
+    }
+    FAILS(drvHdcClientDestroy(stale), INVALID_VALUE);
+    FAILS(drvHdcClientDestroy(pair.server), INVALID_VALUE);
+    FAILS(drvHdcServerDestroy(pair.session), INVALID_VALUE);
+    FAILS(drvHdcSessionAccept(client, &session), INVALID_VALUE);
+    FAILS(drvHdcSessionConnect(0, DEVICE, pair.server, &session), INVALID_VALUE);
+
+    FAILS(halHdcSessionCloseEx(pair.session, 2), INVALID_VALUE);
+    OK(drvHdcSessionClose(pair.session));
+    FAILS(drvHdcSessionClose(pair.session), INVALID_VALUE);
+    FAILS(drvHdcSetSessionReference(pair.session), INVALID_VALUE);
+    FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_STATUS, &value), INVALID_VALUE);
+    FAILS(halHdcRecv(pair.session, msg, 0, 0, &value, 0), SOCKET_CLOSE);
+    OK(drvHdcFreeMsg(msg));
+}
+
+TEST(a_client_counts_its_sessions_and_a_closed_one_never_names_a_newer)
+{
+    const pid_t server = start_echo_server(SERVICE);
+    HDC_CLIENT client = make_client(SERVICE, 1);
+    HDC_SESSION old = connect_one(client);
+
+    FAILS(blocking_connect(client), OVER_LIMIT);
+    OK(drvHdcSetSessionReference(old));
+    make_busy(old);
+    OK(drvHdcSessionClose(old));
+    HDC_SESSION newer = connect_one(client);
+    make_busy(newer);
+
+    FAILS(blocking_send(old), SOCKET_CLOSE);
+    FAILS(blocking_receive(old), SOCKET_CLOSE);
+    FAILS(drvHdcSetSessionReference(old), PARA_ERROR);
+    FAILS(drvHdcSessionClose(old), INVALID_VALUE);
+    FAILS(halHdcGetSessionInfo(old, &(struct drvHdcSessionInfo){0}), IOCRL_FAIL);
+    EQ(attribute(old, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
+    EQ(attribute(old, HDC_SESSION_ATTR_DEV_ID), DEVICE);
+
+    kill_child(server);
+    FAILS(drvHdcClientDestroy(client), CLIENT_BUSY);
+    OK(drvHdcSessionClose(newer));
+    OK(drvHdcClientDestroy(client));
+}
+
+TEST(a_server_has_its_name_alone_and_stays_while_it_has_sessions)
+{
+    const struct pair pair = pair_with(echo);
+    HDC_SERVER other;
+    pid_t child;
+
+    FAILS(drvHdcServerCreate(DEVICE, SERVICE, &other), SERVER_HAS_BEEN_CREATED);
+    OK(drvHdcServerCreate(DEVICE + 1, SERVICE, &other));
+    FAILS(drvHdcServerDestroy(pair.server), SERVER_BUSY);
+    IN_CHILD (child)
+        connect_one(make_client(SERVICE, 1));
+    OK(drvHdcSessionClose(accept_one(pair.server)));
+    join_child(child);
+    OK(drvHdcSessionClose(pair.session));
+    OK(drvHdcServerDestroy(pair.server));
+    FAILS(drvHdcServerDestroy(pair.server), INVALID_VALUE);
+}
+
+TEST(destroy_wakes_accepting_threads_and_frees_the_name)
+{
+    HDC_SERVER server = make_server(SERVICE);
+    struct blocked accepts[2];
+    sigset_t alarm_only;
+
+    for (int i = 0; i < 2; i++)
+        start_blocked(&accepts[i], blocking_accept, server);
+    sigemptyset(&alarm_only);
+    sigaddset(&alarm_only, SIGALRM);
+    OK(pthread_sigmask(SIG_BLOCK, &alarm_only, NULL));
+    start_signal_storm();
+    await_signals(3);
+    OK(drvHdcServerDestroy(server));
+    make_server(SERVICE);
+    for (int i = 0; i < 2; i++) {
+        FAILS(finish_blocked(&accepts[i]), DEVICE_NOT_READY);
+        CHECK(accepts[i].error_number != EINTR);
+    }
+    errno = EINTR;
+    FAILS(blocking_accept(server), INVALID_VALUE);
+    CHECK(errno != EINTR);
+}
+
+TEST(a_connect_waits_for_the_accept_and_fails_once_the_server_goes)
+{
+    HDC_SERVER server = make_server(SERVICE);
+    HDC_CLIENT client = make_client(SERVICE, 1);
+    struct blocked connect;
+
+    start_blocked(&connect, blocking_connect, client);
+    FAILS(drvHdcClientDestroy(client), CLIENT_BUSY);
+    OK(drvHdcServerDestroy(server));
+    FAILS(finish_blocked(&connect), REMOTE_NOT_LISTEN);
+    OK(drvHdcClientDestroy(client));
+}
+
+TEST(accept_takes_the_oldest_request_and_skips_those_that_gave_up)
+{
+    HDC_SERVER server = make_server(SERVICE);
+    HDC_CLIENT impatient;
+    pid_t children[3];
+
+    OK(drvHdcClientCreate(&impatient, 1, SERVICE, 1));
+    for (int i = 0; i < 3; i++) {
+        IN_CHILD (children[i]) {
+            HDC_CLIENT client = make_client(SERVICE, 1);
+            reach_step(i + 1);
+            stay_silent(connect_one(client));
+        }
+        await_step(i + 1);
+        await_asleep(children[i]);
+    }
+    kill_child(children[0]);
+
+    start_signal_storm();
+    const int64_t start = now_ms();
+    FAILS(blocking_connect(impatient), WAIT_TIMEOUT);
+    CHECK(now_ms() - start >= 1000);
+    for (int i = 1; i < 3; i++)
+        EQ(attribute(accept_one(server), HDC_SESSION_ATTR_PEER_CREATE_PID), children[i]);
+}
+
+TEST(running_out_of_descriptors_is_an_error_that_passes)
+{
+    HDC_SERVER server = make_server(SERVICE);
+    HDC_CLIENT client = make_client(SERVICE, 1);
+    HDC_EPOLL epoll;
+    pid_t child;
+
+    IN_CHILD (child) {
+        FAILS(blocking_connect(client), REMOTE_NO_SESSION);
+        reach_step(1);
+        connect_one(client);
+    }
+    limit_descriptors(1);
+    FAILS(blocking_accept(server), SOCKET_ACCEPT);
+    limit_descriptors(0);
+    FAILS(blocking_connect(client), REMOTE_NO_SESSION);
+    FAILS(drvHdcEpollCreate(1, &epoll), SOCKET_CREATE);
+    limit_descriptors(-1);
+    await_step(1);
+    accept_one(server);
+    join_child(child);
+}
+
+static void expect_listener(HDC_CLIENT client, int device, pid_t asked, pid_t found)
+{
+    HDC_SESSION session;
+
+    OK(halHdcSessionConnectEx(0, device, asked, client, &session));
+    EQ(attribute(session, HDC_SESSION_ATTR_PEER_CREATE_PID), found);
+    OK(drvHdcSessionClose(session));
+}
+
+TEST(log_dump_and_profiling_have_a_listener_in_each_process)
+{
+    const int services[] = {HDC_SERVICE_TYPE_LOG, HDC_SERVICE_TYPE_DUMP,
+                            HDC_SERVICE_TYPE_PROFILING};
+    HDC_SESSION session;
+    HDC_SERVER server;
+
+    for (int i = 0; i < 3; i++) {
+        HDC_CLIENT client = make_client(services[i], 1);
+        const pid_t first = start_echo_server(services[i]);
+        const pid_t second = start_echo_server(services[i]);
+
+        expect_listener(client, DEVICE, first, first);
+        expect_listener(client, DEVICE, second, second);
+        FAILS(halHdcSessionConnectEx(0, DEVICE, getpid(), client, &session), REMOTE_NOT_LISTEN);
+        FAILS(blocking_connect(client), REMOTE_NOT_LISTEN);
+        kill_child(first);
+        expect_listener(client, DEVICE, -1, second);
+        make_server(services[i]);
+        FAILS(drvHdcServerCreate(DEVICE, services[i], &server), SERVER_HAS_BEEN_CREATED);
+    }
+    expect_listener(make_client(SERVICE, 1), DEVICE, 1, start_echo_server(SERVICE));
+}
+
+TEST(a_65th_listening_process_is_refused)
+{
+    hdc_listener *others[64];
+    HDC_SERVER server;
+    char name[HDC_NAME_MAX];
+
+    for (int i = 0; i < 64; i++) {
+        snprintf(name, sizeof name, "%s/ascend.0.5.%d", getenv("HDC_ASCEND_DIR"), getpid() + 1 + i);
+        OK(hdc_listen(name, NULL, &others[i]));
+    }
+    FAILS(drvHdcServerCreate(0, HDC_SERVICE_TYPE_LOG, &server), SERVER_CREATE_FAIL);
+    hdc_listener_close(others[0]);
+    OK(drvHdcServerCreate(0, HDC_SERVICE_TYPE_LOG, &server));
+    for (int i = 1; i < 64; i++)
+        hdc_listener_close(others[i]);
+}
+
+TEST(without_a_directory_names_are_private_and_still_found)
+{
+    const int device = 100 + getpid() % 1000;
+    HDC_SERVER server;
+    pid_t child;
+
+    unsetenv("HDC_ASCEND_DIR");
+    IN_CHILD (child) {
+        OK(drvHdcServerCreate(device, HDC_SERVICE_TYPE_LOG, &server));
+        reach_step(1);
+        echo(accept_one(server));
+    }
+    await_step(1);
+    expect_listener(make_client(HDC_SERVICE_TYPE_LOG, 1), device, -1, child);
+    join_child(child);
+}
+
+TEST(other_users_connect_if_they_may_write_the_directory)
+{
+    HDC_CLIENT client = make_client(SERVICE, 1);
+    pid_t child;
+
+    if (geteuid() != 0)
+        skip_test();
+    umask(022);
+    OK(chmod(getenv("HDC_ASCEND_DIR"), 0755));
+    HDC_SERVER server = make_server(SERVICE);
+    IN_CHILD (child) {
+        OK(setuid(NOBODY));
+        FAILS(blocking_connect(client), SOCKET_CONNECT);
+    }
+    join_child(child);
+    OK(drvHdcServerDestroy(server));
+
+    OK(chmod(getenv("HDC_ASCEND_DIR"), 01777));
+    server = make_server(SERVICE);
+    IN_CHILD (child) {
+        OK(setuid(NOBODY));
+        HDC_SESSION session = connect_one(client);
+        EQ(attribute(session, HDC_SESSION_ATTR_UID), 0);
+        close_at_step_1(session);
+    }
+    EQ(attribute(accept_one(server), HDC_SESSION_ATTR_UID), 0);
+    reach_step(1);
+    join_child(child);
+}
+
+static void check_attributes(HDC_SESSION session, pid_t peer)
+{
+    EQ(attribute(session, HDC_SESSION_ATTR_DEV_ID), DEVICE);
+    EQ(attribute(session, HDC_SESSION_ATTR_UID), geteuid() == 0);
+    EQ(attribute(session, HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL);
+    EQ(attribute(session, HDC_SESSION_ATTR_VFID), 0);
+    EQ(attribute(session, HDC_SESSION_ATTR_LOCAL_CREATE_PID), getpid());
+    EQ(attribute(session, HDC_SESSION_ATTR_PEER_CREATE_PID), peer);
+    EQ(attribute(session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CONNECT);
+}
+
+static void check_attributes_and_echo(HDC_SESSION session)
+{
+    check_attributes(session, getppid());
+    echo(session);
+}
+
+TEST(attributes_describe_a_live_session_and_then_a_dead_one)
+{
+    const struct pair pair = pair_with(check_attributes_and_echo);
+    struct drvHdcSessionInfo info = {.fid = 7, .res = {7}};
+    int value;
+
+    send_text(pair.session, "seven b");
+    expect_text(pair.session, "seven b");
+    check_attributes(pair.session, pair.peer);
+    FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_MAX, &value), INVALID_VALUE);
+    FAILS(halHdcGetSessionAttr(pair.session, -1, &value), INVALID_VALUE);
+    FAILS(halHdcGetSessionAttr(pair.session, 0, NULL), INVALID_VALUE);
+    OK(halHdcGetSessionInfo(pair.session, &info));
+    CHECK(info.devid == DEVICE && info.fid == 0 && info.res[0] == 7);
+
+    capture_stderr();
+    EQ(attribute(pair.session, HDC_SESSION_ATTR_DFX), 0);
+    const char *log = captured_stderr();
+    CHECK(strstr(log, "local send: 1 messages, 7 bytes"));
+    CHECK(strstr(log, "remote recv: 1 messages, 7 bytes"));
+
+    kill_child(pair.peer);
+    FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_UID, &value), IOCRL_FAIL);
+    for (int attr = HDC_SESSION_ATTR_RUN_ENV; attr < HDC_SESSION_ATTR_MAX; attr++)
+        if (attr != HDC_SESSION_ATTR_STATUS)
+            FAILS(halHdcGetSessionAttr(pair.session, attr, &value), SOCKET_CLOSE);
+    EQ(attribute(pair.session, HDC_SESSION_ATTR_DEV_ID), DEVICE);
+    EQ(attribute(pair.session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
+}
+
+TEST(the_sender_of_a_last_request_can_be_looked_up_until_its_close_is_reported)
+{
+    const struct pair pair = pair_with(send_two_and_close);
+    int value;
+
+    join_child(pair.peer);
+    expect_text(pair.session, "first");
+    expect_text(pair.session, "second");
+    EQ(attribute(pair.session, HDC_SESSION_ATTR_PEER_CREATE_PID), pair.peer);
+    FAILS(blocking_receive(pair.session), SOCKET_CLOSE);
+    FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_VFID, &value), SOCKET_CLOSE);
+}
+
+TEST(a_peer_in_another_pid_namespace_is_a_container)
+{
+    HDC_SERVER server = make_server(SERVICE);
+    pid_t child;
+
+    if (unshare(CLONE_NEWPID) < 0 && unshare(CLONE_NEWUSER | CLONE_NEWPID) < 0)
+        skip_test();
+    IN_CHILD (child) {
+        HDC_SESSION session = connect_one(make_client(SERVICE, 1));
+        EQ(attribute(session, HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL_CONTAINER);
+        close_at_step_1(session);
+    }
+    EQ(attribute(accept_one(server), HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL_CONTAINER);
+    reach_step(1);
+    join_child(child);
+    /* The leak checker could not fork, now that the namespace has lost its first process. */
+    _exit(EXIT_SUCCESS);
+}
+
+TEST(a_forked_child_cannot_use_or_harm_inherited_sessions)
+{
+    const struct pair pair = pair_with(echo);
+    pid_t child;
+
+    make_busy(pair.session);
+    start_echo_server(HDC_SERVICE_TYPE_DMP);
+    IN_CHILD (child) {
+        make_busy(connect_one(make_client(HDC_SERVICE_TYPE_DMP, 1)));
+        FAILS(drvHdcSetSessionReference(pair.session), NOT_SUPPORT);
+        FAILS(halHdcGetSessionInfo(pair.session, &(struct drvHdcSessionInfo){0}),
+              OPER_NOT_PERMITTED);
+        FAILS(blocking_send(pair.session), OPER_NOT_PERMITTED);
+        FAILS(blocking_receive(pair.session), OPER_NOT_PERMITTED);
+        FAILS(blocking_accept(pair.server), SOCKET_ACCEPT);
+        OK(drvHdcSessionClose(pair.session));
+        OK(drvHdcServerDestroy(pair.server));
+    }
+    join_child(child);
+    make_busy(pair.session);
+}
+
+TEST(a_session_for_each_request_leaves_nothing_behind)
+{
+    HDC_CLIENT client = make_client(HDC_SERVICE_TYPE_DMP, 96);
+
+    start_echo_server(HDC_SERVICE_TYPE_DMP);
+    const int descriptors = open_descriptors();
+    for (int i = 0; i < 20; i++) {
+        HDC_SESSION session = connect_one(client);
+        send_text(session, "request");
+        expect_text(session, "request");
+        OK(drvHdcSessionClose(session));
+    }
+    EQ(open_descriptors(), descriptors);
+}
+
+TEST(a_close_over_the_threshold_is_logged)
+{
+    setenv("ASCEND_HDC_CLOSE_PERF_STANDER", "1", 1);
+    capture_stderr();
+    OK(drvHdcSessionClose(pair_with(stay_silent).session));
+    CHECK(strstr(captured_stderr(), "slow close"));
+}
