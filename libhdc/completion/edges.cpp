@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "completion/edges.hpp"
+
+#include <sys/eventfd.h>
+
+namespace hdc {
+namespace {
+
+constexpr uint32_t kEdge = EPOLLIN | EPOLLRDHUP | EPOLLET;
+
+} // namespace
+
+// Every signal is an edge whatever the count, so the eventfd is never read.
+Result<Edges> Edges::create()
+{
+    Epoll all = HDC_TRY(Epoll::create());
+    Fd event = HDC_TRY(
+        Fd::create("create an eventfd", [] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }));
+    HDC_TRY(all.add(event.get(), 0, kEdge));
+    return Edges(std::move(all), std::move(event));
+}
+
+Result<bool> Edges::add(int descriptor, Link *link, void *owner)
+{
+    const auto key = reinterpret_cast<uintptr_t>(owner);
+    if (!link || link->backend() != HDC_BACKEND_KMOD) {
+        HDC_TRY(all_.add(descriptor, key, kEdge));
+        return false;
+    }
+    if (!module_sessions_)
+        module_sessions_ = HDC_TRY(Epoll::create());
+    HDC_TRY(module_sessions_->add(descriptor, key, kEdge));
+    const Result<bool> signalling = link->signal_eventfd(eventfd_.get());
+    if (!signalling)
+        module_sessions_->remove(descriptor);
+    return signalling;
+}
+
+void Edges::remove(int descriptor, Link *signalling)
+{
+    (signalling ? *module_sessions_ : all_).remove(descriptor);
+    if (signalling)
+        std::ignore = signalling->signal_eventfd(-1);
+}
+
+void Edges::raise() const
+{
+    eventfd_write(eventfd_.get(), 1);
+}
+
+} // namespace hdc
