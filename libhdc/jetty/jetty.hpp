@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "completion/queue.hpp"
+#include "jetty/request_queue.hpp"
+
+#include <hdc/jetty.h>
+
+namespace hdc {
+
+// Work requests over a session, whose watcher it is: closing the session destroys it. Any thread
+// may call it.
+class Jetty final : public Member {
+public:
+    // `queue` is null for a jetty that is polled by itself.
+    static Result<Jetty *> open(Session &session, CompletionQueue *queue,
+                                const hdc_jetty_options &options);
+    ~Jetty() override { leave_queue(); }
+
+    Result<size_t> post(std::span<const hdc_send_request> requests);
+    Result<size_t> post(std::span<const hdc_recv_request> requests);
+    Result<size_t> poll(std::span<hdc_completion> room, Deadline deadline);
+    void shut_down();
+
+    using Member::session;
+
+private:
+    using Lock = Gate<GateLevel::middle>::Lock;
+    using Room = std::span<hdc_completion>;
+
+    struct Send {
+        const void *data;
+        size_t size;
+        uint64_t cookie;
+        int status; // once it is done
+    };
+
+    Jetty(Session &session, size_t send_depth, size_t recv_depth);
+
+    size_t collect(Room room) override;
+    bool arm() override;
+
+    // These need the lock.
+    size_t complete(Room room);
+    size_t complete_sends(Room room);
+    size_t complete_receives(Room room);
+    void advance_sends();
+    bool send_slowly(Send &send);
+    bool receive_slowly(const hdc_recv_request &request, hdc_completion &completion);
+    bool finished();
+
+    Gate<GateLevel::middle> gate_;
+    const Origin origin_;
+    RequestQueue<Send> sends_;
+    uint64_t sends_done_ = 0;
+    RequestQueue<hdc_recv_request> receives_;
+    bool receives_first_ = false;
+    bool end_reported_ = false;
+    CompletionQueue::Owner own_queue_;
+};
+
+} // namespace hdc

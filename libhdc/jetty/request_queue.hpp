@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace hdc {
+
+// Holds up to `depth` outstanding requests, each under the number of its posting.
+template <class Request>
+class RequestQueue {
+public:
+    explicit RequestQueue(size_t depth)
+        : depth_(depth), mask_(std::bit_ceil(depth) - 1),
+          requests_(std::make_unique_for_overwrite<Request[]>(mask_ + 1))
+    {
+    }
+
+    bool empty() const { return polled == posted; }
+    size_t space() const { return depth_ - (posted - polled); }
+    Request &operator[](uint64_t number) const { return requests_[number & mask_]; }
+
+    uint64_t polled = 0;
+    uint64_t posted = 0;
+
+private:
+    const size_t depth_;
+    const size_t mask_;
+    const std::unique_ptr<Request[]> requests_;
+};
+
+} // namespace hdc
