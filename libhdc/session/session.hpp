@@ -51,4 +51,10 @@ private:
     bool notify_close();
 };
 
+struct SessionCloser {
+    void operator()(Session *session) const { Session::close(session); }
+};
+
+using OwnedSession = std::unique_ptr<Session, SessionCloser>;
+
 } // namespace hdc

@@ -88,11 +88,11 @@ private:
     std::unique_ptr<Handle, Closer> handle_;
 };
 
-// Owns a loan or a view, and must not outlive its session.
-template <class Block, class Byte, int (*give_back)(hdc_session *, const Block *)>
+// Owns a loan, a view or a slot, and must not outlive what lent it.
+template <class Block, class Byte, auto give_back, class Lender = hdc_session>
 class Borrowed {
 public:
-    Borrowed(hdc_session *session, const Block &block) : session_(session), block_(block) {}
+    Borrowed(Lender *session, const Block &block) : session_(session), block_(block) {}
 
     Borrowed(Borrowed &&other) noexcept
         : session_(std::exchange(other.session_, nullptr)), block_(std::exchange(other.block_, {}))
@@ -122,7 +122,7 @@ public:
     }
 
 private:
-    hdc_session *session_;
+    Lender *session_;
     Block block_;
 };
 

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "mailbox/mailer.hpp"
+
+#include "session/connector.hpp"
+
+namespace hdc::mailbox {
+namespace {
+
+Failure stale_slot()
+{
+    return fail_plainly(ESTALE, "the slot has been posted or cancelled, or is not this client's");
+}
+
+// The server has counted this client by now, so a signal is no reason to give up.
+Result<size_t> await_welcome(Session &session, Deadline &deadline)
+{
+    Welcome welcome{};
+    Result<size_t> size;
+    deadline.monotonic_ns();
+    do
+        size = session.receiver.receive(&welcome, sizeof welcome, deadline);
+    while (failed_with(size, EINTR));
+    if (failed_with(size, EPIPE) || failed_with(size, ECONNRESET))
+        return fail_plainly(ECONNREFUSED, "the server went, or had no room for this client");
+    if (!size && !failed_with(size, EMSGSIZE))
+        return size;
+    if (welcome.magic != Welcome::kMagic || welcome.slot_size > HDC_MAILBOX_MAX_SLOT_SIZE)
+        return fail_plainly(EPROTO, "the name is not a mailbox's");
+    return welcome.slot_size;
+}
+
+} // namespace
+
+Mailer::Mailer(OwnedSession session, size_t slot_size)
+    : session_(std::move(session)), writer_(session_->sender, payload_size(slot_size)),
+      slot_size_(slot_size), next_token_(first_token(session_->channel.info.id))
+{
+}
+
+Result<std::unique_ptr<Mailer>> Mailer::connect(const char *name, const hdc_options *options,
+                                                Deadline deadline)
+{
+    const hdc_options adapted = session_options(options);
+    Connector connector = HDC_TRY(Connector::start(name, &adapted, deadline));
+    OwnedSession session(HDC_TRY(connector.finish(deadline)).release());
+    const size_t slot_size = HDC_TRY(await_welcome(*session, deadline));
+    return std::unique_ptr<Mailer>(new Mailer(std::move(session), slot_size));
+}
+
+Result<hdc_slot> Mailer::alloc(Deadline deadline)
+{
+    HDC_TRY(origin.check());
+    for (bool peer_checked = false;; peer_checked = true) {
+        {
+            const Lock lock(writer_.gate());
+            if (quit_)
+                return session_->channel.failure(ESHUTDOWN);
+            if (window_full())
+                return fail(ENOBUFS, "the slot of %d allocations ago has not been posted",
+                            HDC_MAILBOX_MAX_ALLOCS);
+            if (writer_.fits() && (peer_checked || writer_.undisturbed()))
+                return take();
+        }
+        HDC_TRY(writer_.await_room(deadline));
+    }
+}
+
+Result<> Mailer::post(const hdc_slot &slot, Head head)
+{
+    HDC_TRY(origin.check());
+    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
+        {
+            const Lock lock(writer_.gate());
+            if (quit_)
+                return session_->channel.failure(ESHUTDOWN);
+            if (!holds(slot))
+                return stale_slot();
+            if (const int state = session_->channel.state()) {
+                publish(place(slot.token), kCancelled);
+                return session_->channel.failure(state);
+            }
+            publish(place(slot.token), head, watch.last_lap_ns());
+            writer_.count_message(slot_size_);
+            watch.lap(watch.post);
+            writer_.wake_peer();
+            watch.lap(watch.ring);
+        }
+        writer_.report(watch, slot_size_);
+        return {};
+    });
+}
+
+Result<> Mailer::cancel(const hdc_slot &slot)
+{
+    HDC_TRY(origin.check());
+    const Lock lock(writer_.gate());
+    if (!holds(slot))
+        return stale_slot();
+    publish(place(slot.token), kCancelled);
+    writer_.wake_peer();
+    return {};
+}
+
+void Mailer::shut_down()
+{
+    cancel_all();
+    session_->shut_down();
+}
+
+// Slots that were posted behind these have to get through.
+void Mailer::cancel_all()
+{
+    const Lock lock(writer_.gate());
+    quit_ = true;
+    for (Place &held : window_)
+        if (held.token)
+            publish(held, kCancelled);
+}
+
+} // namespace hdc::mailbox

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "mailbox/slot.hpp"
+#include "session/in_place_writer.hpp"
+#include "session/session.hpp"
+
+namespace hdc::mailbox {
+
+// A mailbox's client. Any thread may call it, until one destroys it.
+class Mailer {
+public:
+    enum class Quick { declined, posted, posted_but_peer_waits };
+
+    static Result<std::unique_ptr<Mailer>> connect(const char *name, const hdc_options *options,
+                                                   Deadline deadline);
+    ~Mailer() { cancel_all(); }
+
+    // The whole of an alloc while both ends are busy.
+    [[gnu::always_inline]] bool try_alloc_quickly(hdc_slot &slot)
+    {
+        const InPlaceWriter::Guard::Shortcut entered(writer_.gate());
+        if (!entered || quit_ || !writer_.fits() || window_full() || !writer_.undisturbed())
+            [[unlikely]]
+            return false;
+        slot = take();
+        return true;
+    }
+
+    // The same for a post. After the last outcome, call wake().
+    [[gnu::always_inline]] Quick try_post_quickly(const hdc_slot &slot, Head head)
+    {
+        const InPlaceWriter::Guard::Shortcut entered(writer_.gate());
+        if (!entered || !holds(slot) || !writer_.undisturbed() || trace::watchers<HDC_OP_SEND>())
+            [[unlikely]]
+            return Quick::declined;
+        publish(place(slot.token), head);
+        writer_.count_message(slot_size_);
+        return writer_.peer_waits() ? Quick::posted_but_peer_waits : Quick::posted;
+    }
+
+    void wake() { session_->sender.wake(); }
+
+    Result<hdc_slot> alloc(Deadline deadline);
+    Result<> post(const hdc_slot &slot, Head head);
+    Result<> cancel(const hdc_slot &slot);
+    void shut_down();
+
+    const Origin origin;
+
+private:
+    using Lock = InPlaceWriter::Guard::Lock;
+
+    struct Place {
+        uint64_t token = 0; // nonzero from alloc to post
+        ring::Slot record;
+    };
+
+    Mailer(OwnedSession session, size_t slot_size);
+
+    Place &place(uint64_t token) { return window_[token % HDC_MAILBOX_MAX_ALLOCS]; }
+    bool window_full() { return place(next_token_).token != 0; }
+    bool holds(const hdc_slot &slot) { return slot.token && place(slot.token).token == slot.token; }
+
+    [[gnu::always_inline]] hdc_slot take()
+    {
+        const uint64_t token = next_token_++;
+        const ring::Slot record = writer_.reserve();
+        place(token) = {token, record};
+        return {record.payload() + sizeof(Head), slot_size_, token};
+    }
+
+    [[gnu::always_inline]] void publish(Place &held, Head head, int64_t now_ns = 0)
+    {
+        const ring::Slot record = held.record;
+        std::memcpy(record.payload(), &head, sizeof head);
+        writer_.post(record, now_ns);
+        held.token = 0;
+    }
+
+    void cancel_all();
+
+    const OwnedSession session_;
+    InPlaceWriter writer_;
+    const size_t slot_size_;
+    uint64_t next_token_;
+    bool quit_ = false;
+    Place window_[HDC_MAILBOX_MAX_ALLOCS];
+};
+
+} // namespace hdc::mailbox

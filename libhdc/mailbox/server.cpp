@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "mailbox/server.hpp"
+
+#include "completion/watchers.hpp"
+
+namespace hdc::mailbox {
+namespace {
+
+// Asking the queue costs several receives, so while they come fast it is done ever more seldom.
+constexpr unsigned kLongestStride = 256;
+constexpr int64_t kBriskStride = 40 * kMicrosecond;
+
+constexpr size_t kNewsPerPoll = 64;
+
+// A client that cancels slots without end keeps its turn for no more than a ringful.
+constexpr size_t kMostSkips = ring::kSize / kCacheLine;
+
+constexpr const char *kNoMail = "no client has posted";
+
+Failure stale_mail()
+{
+    return fail_plainly(ESTALE, "the mail is not a slot that this mailbox holds");
+}
+
+hdc_mail news(hdc_mail_kind kind, uint32_t client)
+{
+    hdc_mail mail{};
+    mail.kind = kind;
+    mail.client = client;
+    return mail;
+}
+
+} // namespace
+
+Server::Client::Client(Server &owner, OwnedSession accepted)
+    : Member(*accepted), server(owner), link(std::move(accepted)),
+      token_base(first_token(link->channel.info.id)),
+      reader(link->receiver, payload_size(owner.slot_size_))
+{
+}
+
+size_t Server::Client::collect(std::span<hdc_completion> room)
+{
+    const Lock lock(server.gate_);
+    if (!joined || departed)
+        return 0;
+    if (!reader.has_next() && link->receiver.look() == Receiver::Sight::nothing) {
+        note_caught_up();
+        return 0;
+    }
+    if (!server.enlist(*this))
+        return 0;
+    room[0].events = HDC_CQ_DATA;
+    return 1;
+}
+
+bool Server::Client::arm()
+{
+    const Lock lock(server.gate_);
+    return !joined || departed || Turn::rota() == &server.set_aside_ ||
+           arm_session({.data = true, .room = false, .end = true});
+}
+
+Server::Server(std::unique_ptr<Listener> listener, CompletionQueue::Owner queue, size_t slot_size,
+               uint32_t expected)
+    : slot_size_(slot_size), expected_(expected), queue_(std::move(queue)),
+      listener_(std::move(listener))
+{
+}
+
+Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size, uint32_t expected,
+                                             const hdc_options *options)
+{
+    if (slot_size > HDC_MAILBOX_MAX_SLOT_SIZE)
+        return fail(EINVAL, "a slot of %zu bytes is above the limit of %d", slot_size,
+                    HDC_MAILBOX_MAX_SLOT_SIZE);
+    auto queue = HDC_TRY(CompletionQueue::open(HDC_TRY(Settings::from(options)).wait_policy));
+    const hdc_options adapted = session_options(options);
+    auto listener = HDC_TRY(Listener::open(name, &adapted));
+    HDC_TRY(add_to_queue(*queue, *listener, 0));
+    return std::unique_ptr<Server>(
+        new Server(std::move(listener), std::move(queue), slot_size, expected));
+}
+
+Result<> Server::receive(hdc_mail &mail, Deadline deadline)
+{
+    HDC_TRY(origin.check());
+    return trace::with_stopwatch<HDC_OP_RECV>(
+        [&](auto &watch) { return receive_timed(mail, deadline, watch); });
+}
+
+template <class Watch>
+Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch)
+{
+    Taken taken;
+    for (bool polled = false;; polled = true) {
+        bool busy;
+        {
+            const Lock lock(gate_);
+            HDC_TRY(check_open());
+            if (turns_left_ == 0 && polled)
+                renew_turns();
+            if (turns_left_ > 0 && take_next(mail, taken))
+                break;
+            busy = !ready_.empty();
+        }
+        if (polled && deadline.passed())
+            return deadline.expired(kNoMail);
+        Deadline at_once(0);
+        const Result<bool> admitted = poll(mail, busy ? at_once : deadline);
+        watch.lap(watch.idle);
+        if (admitted.value_or(false))
+            return {};
+        if (!admitted && !failed_with(admitted, EAGAIN) && !failed_with(admitted, ESHUTDOWN))
+            return Failure(admitted.error());
+    }
+    watch.lap(watch.poll);
+    if (taken.source)
+        taken.source->reader.report(watch, slot_size_, taken.stamp);
+    if (taken.last) {
+        queue_->shut_down();
+        listener_->lobby.shut_down();
+    }
+    return {};
+}
+
+// Enlists the clients that have something. Says whether `mail` announces a new one.
+Result<bool> Server::poll(hdc_mail &mail, Deadline &deadline)
+{
+    hdc_completion room[kNewsPerPoll];
+    const size_t count = HDC_TRY(queue_->poll(room, deadline));
+    for (const hdc_completion &completion : std::span(room, count))
+        if (completion.events == HDC_CQ_CONNECTION)
+            return admit(mail);
+    return false;
+}
+
+Result<bool> Server::admit(hdc_mail &mail)
+{
+    {
+        // Clients that keep coming must not starve those that are here.
+        const Lock lock(gate_);
+        HDC_TRY(check_open());
+        turns_left_ = std::max<unsigned>(turns_left_, ready_.size());
+    }
+    OwnedSession session(HDC_TRY(listener_->accept(Deadline(0))).release());
+    auto made = std::make_unique<Client>(*this, std::move(session));
+    HDC_TRY(queue_->add(*made, 0));
+
+    const Lock lock(gate_);
+    HDC_TRY(check_open());
+    auto place = std::find(clients_.begin(), clients_.end(), nullptr);
+    if (place == clients_.end())
+        place = clients_.emplace(place);
+    Client &client = *(*place = std::move(made));
+    client.number = static_cast<uint32_t>(place - clients_.begin());
+    client.joined = true;
+    joined_++;
+    present_++;
+    // If the client has gone already, its departure is reported in due course.
+    const Welcome welcome{Welcome::kMagic, slot_size_};
+    std::ignore = client.link->sender.send(&welcome, sizeof welcome, Deadline(0));
+    client.nudge();
+    mail = news(HDC_MAIL_JOINED, client.number);
+    return true;
+}
+
+Result<> Server::free(const hdc_mail &mail)
+{
+    HDC_TRY(origin.check());
+    std::unique_ptr<Client> gone;
+    const Lock lock(gate_);
+    Client *client = holder_of(mail);
+    if (!client)
+        return stale_mail();
+    release(*client, mail);
+    if (client->departed && !client->reader.holds_any())
+        gone = std::move(clients_[client->number]);
+    else if (client->reader.credit_due())
+        client->reader.give_credit();
+    return {};
+}
+
+Result<> Server::rollback(const hdc_mail &mail)
+{
+    HDC_TRY(origin.check());
+    const Lock lock(gate_);
+    Client &client = *HDC_TRY(put_back(mail));
+    if (enlist(client)) {
+        ready_.push_front(client);
+        turns_left_++;
+    }
+    return {};
+}
+
+Result<> Server::defer(const hdc_mail &mail)
+{
+    HDC_TRY(origin.check());
+    const Lock lock(gate_);
+    Client &client = *HDC_TRY(put_back(mail));
+    end_pin();
+    ready_.push_back(client);
+    deferred_ = &client;
+    turns_left_ = 0;
+    return {};
+}
+
+Result<> Server::pin(uint32_t number)
+{
+    HDC_TRY(origin.check());
+    const Lock lock(gate_);
+    Client &client = *HDC_TRY(find(number));
+    while (!ready_.empty())
+        set_aside_.push_back(ready_.front());
+    pinned_ = &client;
+    ready_.push_back(client);
+    client.nudge();
+    return {};
+}
+
+Result<> Server::unpin()
+{
+    HDC_TRY(origin.check());
+    const Lock lock(gate_);
+    end_pin();
+    return {};
+}
+
+Result<> Server::describe(uint32_t number, hdc_session_info *info, hdc_session_stats *stats)
+{
+    HDC_TRY(origin.check());
+    const Lock lock(gate_);
+    const Session &session = *HDC_TRY(find(number))->link;
+    if (info)
+        *info = session.channel.info;
+    if (stats)
+        *stats = session.stats();
+    return {};
+}
+
+void Server::shut_down()
+{
+    {
+        const Lock lock(gate_);
+        ended_ = ended_ ?: ESHUTDOWN;
+        turns_left_ = 0;
+        for (const auto &client : clients_)
+            if (client)
+                client->link->shut_down();
+    }
+    queue_->shut_down();
+    listener_->lobby.shut_down();
+}
+
+bool Server::take_next(hdc_mail &mail, Taken &taken)
+{
+    for (size_t skips_left = kMostSkips; !ready_.empty() && skips_left > 0;) {
+        Client &client = ready_.front();
+        const Result<bool> found = client.reader.has_next() ? true : client.reader.find_next();
+        if (!found) {
+            see_off(client, found.error().code, mail, taken);
+            return true;
+        }
+        if (!*found) {
+            client.Turn::leave_rota();
+            client.note_caught_up();
+            continue;
+        }
+        if (const Head head = client.next_head(); !(head & kCancelled)) {
+            taken.source = &client;
+            taken.stamp = client.reader.next_stamp();
+            deliver(client, head, mail);
+            return true;
+        }
+        skip_cancelled(client);
+        skips_left--;
+    }
+    if (!ready_.empty())
+        ready_.turn();
+    return false;
+}
+
+void Server::skip_cancelled(Client &client)
+{
+    client.reader.release(client.reader.take().position);
+    if (client.reader.credit_due())
+        client.reader.give_credit();
+}
+
+void Server::see_off(Client &client, int reason, hdc_mail &mail, Taken &taken)
+{
+    mail = news(reason == EPIPE        ? HDC_MAIL_QUIT
+                : reason == ECONNRESET ? HDC_MAIL_DIED
+                                       : HDC_MAIL_FAULTY,
+                client.number);
+    client.departed = true;
+    client.latest_token = 0;
+    client.Turn::leave_rota();
+    if (pinned_ == &client)
+        end_pin();
+    if (deferred_ == &client)
+        deferred_ = nullptr;
+    if (!client.reader.holds_any())
+        taken.gone = std::move(clients_[client.number]);
+    taken.last = --present_ == 0 && expected_ > 0 && joined_ >= expected_;
+    if (taken.last)
+        ended_ = EPIPE;
+}
+
+void Server::renew_turns()
+{
+    const int64_t now = rough_ns();
+    const bool brisk = now - std::exchange(renewed_at_, now) < kBriskStride;
+    stride_ = brisk ? std::min(2 * stride_, kLongestStride) : 1;
+    turns_left_ = std::max<unsigned>(stride_, ready_.size());
+    if (Client *deferred = std::exchange(deferred_, nullptr); deferred && !pinned_)
+        ready_.push_back(*deferred);
+}
+
+// Says whether the client will be served.
+bool Server::enlist(Client &client)
+{
+    Rota<Client> &rota = pinned_ && pinned_ != &client ? set_aside_ : ready_;
+    if (!client.Turn::rota())
+        rota.push_back(client);
+    return &rota == &ready_;
+}
+
+void Server::end_pin()
+{
+    while (!set_aside_.empty()) {
+        set_aside_.front().nudge();
+        ready_.push_back(set_aside_.front());
+    }
+    // It has had its turns.
+    if (Client *pinned = std::exchange(pinned_, nullptr); pinned && pinned->Turn::rota())
+        ready_.push_back(*pinned);
+}
+
+Result<Server::Client *> Server::put_back(const hdc_mail &mail)
+{
+    HDC_TRY(check_open());
+    Client *client = holder_of(mail);
+    if (!client)
+        return stale_mail();
+    if (client->latest_token != mail.token)
+        return fail_plainly(EINVAL, "more has been received from that client since");
+    client->latest_token = 0;
+    client->reader.put_back(mail.token - client->token_base);
+    client->nudge();
+    return client;
+}
+
+Result<Server::Client *> Server::find(uint32_t number) const
+{
+    if (number >= clients_.size() || !clients_[number] || clients_[number]->departed)
+        return fail(ENOENT, "the mailbox has no client %u", number);
+    return clients_[number].get();
+}
+
+Result<> Server::check_open() const
+{
+    if (ended_ == 0)
+        return {};
+    return fail_plainly(ended_, ended_ == EPIPE ? "all of the mailbox's clients have left"
+                                                : "the mailbox has been shut down");
+}
+
+} // namespace hdc::mailbox
