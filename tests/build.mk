@@ -10,11 +10,14 @@
 #
 # `make test SUITE=session` runs only the programs with that word in their path.
 
-TEST_FLAGS := -Itests -O0 -g1
+# Tests name only the fields that matter, and GoogleTest's assertions hide an `else`.
+TEST_WARNINGS := -Wno-missing-field-initializers -Wno-dangling-else
+TEST_FLAGS := -Itests -O0 -g1 $(TEST_WARNINGS)
 TEST_SUPPORT := $(call objects,$(wildcard tests/support/*.cpp))
 TEST_HEADER := $(BUILD)/obj/precompiled/support/precompiled.hpp.gch
 
 $(BUILD)/obj/tests/%.o: LOCAL_FLAGS += $(TEST_FLAGS)
+tidy/tests/%: LOCAL_FLAGS += $(TEST_WARNINGS)
 $(TEST_SUPPORT): TEST_FLAGS += -O2
 
 $(TEST_HEADER): tests/support/precompiled.hpp

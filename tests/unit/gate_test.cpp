@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+// The biased lock and the doorbell's handshake.
+#include "base/gate.hpp"
+#include "session/doorbell.hpp"
+#include "support/harness.hpp"
+
+#include <thread>
+
+namespace hdc::test {
+namespace {
+
+using InnerGate = Gate<GateLevel::inner>;
+
+bool is_biased_to_this_thread(const InnerGate &gate)
+{
+    return static_cast<bool>(InnerGate::Shortcut(gate));
+}
+
+void earn_bias(InnerGate &gate)
+{
+    for (int turn = 0; turn < 100'000 && !is_biased_to_this_thread(gate); turn++)
+        const InnerGate::Lock lock(gate);
+    ASSERT_TRUE(is_biased_to_this_thread(gate));
+}
+
+class WithMembarrier : public testing::Test {
+protected:
+    void SetUp() override
+    {
+        if (!membarrier::available())
+            GTEST_SKIP() << "needs membarrier";
+    }
+};
+
+using BiasedGate = WithMembarrier;
+
+TEST_F(BiasedGate, PassesFromThreadToThread)
+{
+    InnerGate gate;
+    EXPECT_FALSE(is_biased_to_this_thread(gate));
+    earn_bias(gate);
+    std::thread([&] {
+        EXPECT_FALSE(is_biased_to_this_thread(gate));
+        earn_bias(gate);
+    }).join();
+    EXPECT_FALSE(is_biased_to_this_thread(gate));
+    earn_bias(gate);
+}
+
+TEST_F(BiasedGate, KeepsAThreadOutWhileItsOwnerIsInside)
+{
+    InnerGate gate;
+    earn_bias(gate);
+    std::atomic<pid_t> task = 0;
+    std::atomic<bool> entered = false;
+    std::thread intruder;
+    {
+        const InnerGate::Lock lock(gate);
+        intruder = std::thread([&] {
+            task = gettid();
+            const InnerGate::Lock second(gate);
+            entered = true;
+        });
+        EXPECT_TRUE(eventually([&] { return entered || (task && asleep(task)); }));
+        EXPECT_FALSE(entered);
+    }
+    intruder.join();
+    EXPECT_TRUE(entered);
+}
+
+TEST_F(BiasedGate, ExcludesThreadsThatRaceForTheBias)
+{
+    // Fresh gates, since one that has often changed hands is slow to take a bias again.
+    for (size_t round = scaled(200); round > 0; round--) {
+        InnerGate gate;
+        Gate<GateLevel::outer> outer;
+        uint64_t counter = 0;
+        const auto count = [&] {
+            for (int turn = 0; turn < 3000; turn++) {
+                const InnerGate::Lock lock(gate);
+                counter++;
+            }
+        };
+        std::thread rival(count);
+        {
+            const Gate<GateLevel::outer>::Lock lock(outer);
+            count();
+        }
+        rival.join();
+        ASSERT_EQ(counter, 6000U);
+    }
+}
+
+TEST_F(BiasedGate, TurnsAForkedChildAway)
+{
+    InnerGate gate;
+    earn_bias(gate);
+    Child([&] {
+        InnerGate own;
+        earn_bias(own);
+        EXPECT_FALSE(is_biased_to_this_thread(gate));
+    }).join();
+}
+
+constexpr uint32_t kDescriptor = doorbell::bit(Bell::descriptor), kRoom = doorbell::bit(Bell::room);
+
+class Doorbell : public WithMembarrier {
+protected:
+    uint32_t make_progress() { return waker_.attention() ? waker_.answer() : 0; }
+
+    void get_busy()
+    {
+        for (int turn = 0; turn < 5000; turn++) {
+            make_progress();
+            sleeper_.note_progress(++messages_);
+        }
+    }
+
+    std::atomic<uint32_t> request_ = 0;
+    std::atomic<uint32_t> answer_ = 0;
+    doorbell::Waker waker_{request_, answer_, kDescriptor};
+    doorbell::Sleeper sleeper_{request_, answer_, kDescriptor};
+    uint64_t messages_ = 0;
+};
+
+TEST_F(Doorbell, RingsOnceForEachArming)
+{
+    EXPECT_EQ(make_progress(), kDescriptor);
+    for (int round = 0; round < 3; round++) {
+        EXPECT_EQ(make_progress(), 0U);
+        sleeper_.arm(Bell::room, 0);
+        sleeper_.arm(Bell::room, 0);
+        EXPECT_EQ(make_progress(), kRoom);
+        sleeper_.arm(Bell::room, 0);
+        sleeper_.arm(Bell::descriptor, 0);
+        EXPECT_EQ(make_progress(), kRoom | kDescriptor);
+    }
+}
+
+TEST_F(Doorbell, DropsTheFenceOnlyWhileTheSleeperIsBusy)
+{
+    get_busy();
+    EXPECT_EQ(waker_.attention(), 0U);
+    sleeper_.arm(Bell::descriptor, messages_);
+    EXPECT_EQ(make_progress(), kDescriptor);
+    sleeper_.note_progress(++messages_);
+    EXPECT_EQ(waker_.attention(), doorbell::kUnfenced);
+    get_busy();
+    sleeper_.close();
+    EXPECT_EQ(waker_.attention(), doorbell::kClosed);
+}
+
+TEST_F(Doorbell, KeepsTheFenceOfAWakerThatHasNotOfferedToDropIt)
+{
+    sleeper_.note_progress(1'000'000);
+    EXPECT_TRUE(waker_.attention() & doorbell::kUnfenced);
+}
+
+// Two threads start each round together. Either the sleeper sees the progress or the waker rings.
+TEST_F(Doorbell, NeverLetsRacingThreadsMissEachOther)
+{
+    get_busy();
+    const uint64_t rounds = scaled(5000);
+    std::atomic<uint64_t> started = 0, progress = 0, finished = 0, rings = 0;
+    const auto await = [](const std::atomic<uint64_t> &step, uint64_t round) {
+        for (int spins = 0; step.load(std::memory_order_acquire) < round; spins++)
+            if (spins > 2000)
+                usleep(1);
+    };
+    const std::jthread waker([&] {
+        for (uint64_t round = 1; round <= rounds; round++) {
+            await(started, round);
+            progress.store(round, std::memory_order_release);
+            rings += make_progress() != 0;
+            finished = round;
+        }
+    });
+    uint64_t missed = 0;
+    for (uint64_t round = 1; round <= rounds; round++) {
+        const uint64_t mark = rings;
+        if (round % 8 == 0)
+            sleeper_.note_progress(messages_ += 1'000'000);
+        started = round;
+        for (uint64_t delay = round % 23; delay > 0; delay--)
+            cpu_relax();
+        sleeper_.arm(Bell::descriptor, messages_);
+        const bool seen = progress.load(std::memory_order_acquire) == round;
+        await(finished, round);
+        missed += !seen && rings == mark;
+    }
+    EXPECT_EQ(missed, 0U);
+}
+
+} // namespace
+} // namespace hdc::test
