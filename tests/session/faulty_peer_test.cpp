@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+// Peers that break the protocol. The library's private headers say only where the bytes lie.
+#include "endpoint/handshake.hpp"
+#include "session/control.hpp"
+#include "session/stream.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+namespace hdc::test {
+namespace {
+
+using handshake::Message;
+
+class Descriptor {
+public:
+    explicit Descriptor(int fd) : fd_(static_cast<int>(must(fd))) {}
+    Descriptor(Descriptor &&other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+    ~Descriptor() { close(fd_); }
+
+    operator int() const { return fd_; }
+
+private:
+    int fd_;
+};
+
+// `attach` is bind or connect.
+Descriptor raw_socket(const std::string &path, int (*attach)(int, const sockaddr *, socklen_t))
+{
+    Descriptor made(socket(AF_UNIX, SOCK_STREAM, 0));
+    sockaddr_un address{.sun_family = AF_UNIX};
+    path.copy(address.sun_path, sizeof address.sun_path - 1);
+    must(attach(made, reinterpret_cast<sockaddr *>(&address), sizeof address));
+    return made;
+}
+
+void say(int socket, Message message, const std::vector<int> &passed = {},
+         size_t size = sizeof(Message))
+{
+    alignas(cmsghdr) char control[256] = {};
+    iovec piece{&message, size};
+    msghdr packet{.msg_iov = &piece, .msg_iovlen = 1};
+    if (const size_t bytes = passed.size() * sizeof(int)) {
+        packet.msg_control = control;
+        packet.msg_controllen = CMSG_SPACE(bytes);
+        cmsghdr *header = CMSG_FIRSTHDR(&packet);
+        *header = {.cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        std::memcpy(CMSG_DATA(header), passed.data(), bytes);
+    }
+    must(sendmsg(socket, &packet, MSG_NOSIGNAL));
+}
+
+constexpr size_t kLimit = kMega;
+constexpr size_t kFileSize = 2 * (kFrontSize + bulk_size_for(kLimit));
+constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+constexpr Message kHello{.backend = HDC_BACKEND_MEMFD, .max_message_size = kLimit};
+
+Descriptor make_memfd(size_t size = kFileSize, int seals = kSeals)
+{
+    Descriptor file(memfd_create("offer", MFD_ALLOW_SEALING));
+    must(ftruncate(file, static_cast<off_t>(size)));
+    must(fcntl(file, F_ADD_SEALS, seals));
+    return file;
+}
+
+class FaultyHandshake : public LeakChecked {
+protected:
+    ~FaultyHandshake() override { EXPECT_TRUE(works(Pair(listener_, path_))); }
+
+    Message verdict_on(const Message &hello, const std::vector<int> &passed,
+                       size_t size = sizeof(Message))
+    {
+        const Descriptor client = raw_socket(path_, connect);
+        say(client, hello, passed, size);
+        const int accepted = hdc_accept(listener_, 0, OwnedSession().out());
+        Message verdict;
+        must(recv(client, &verdict, sizeof verdict, MSG_DONTWAIT));
+        EXPECT_EQ(accepted, verdict.refusal ? -EAGAIN : 0);
+        return verdict;
+    }
+
+    int outcome_of(const Message &verdict, size_t size = sizeof(Message))
+    {
+        const std::string path = scratch_.file(unique_name());
+        const Descriptor impostor = raw_socket(path, bind);
+        must(listen(impostor, 1));
+        const OwnedConnector connector = start_connect(path);
+        const Descriptor client(accept(impostor, nullptr, nullptr));
+        say(client, verdict, {}, size);
+        return hdc_connector_finish(connector, kPatience, OwnedSession().out());
+    }
+
+    const Variable either_back_end_{"HDC_BACKEND", nullptr};
+    const Scratch scratch_;
+    const std::string path_ = scratch_.file();
+    const OwnedListener listener_ = listen_on(path_);
+};
+
+TEST_F(FaultyHandshake, ASpoiltHelloIsRefused)
+{
+    EXPECT_EQ(verdict_on(kHello, {make_memfd()}).refusal, 0U);
+    const std::function<void(Message &)> spoilers[] = {
+        [](Message &hello) { hello.magic++; },
+        [](Message &hello) { hello.backend = HDC_BACKEND_AUTO; },
+        [](Message &hello) { hello.backend = 3; },
+        [](Message &hello) { hello.refusal = ENOMEM; },
+        [](Message &hello) { hello.max_message_size = 0; },
+        [](Message &hello) { hello.max_message_size += 1ULL << 62; },
+    };
+    for (const auto &spoil : spoilers) {
+        Message hello = kHello;
+        spoil(hello);
+        EXPECT_EQ(verdict_on(hello, {make_memfd()}).refusal, uint32_t{EPROTO});
+    }
+    for (const size_t size : {size_t{1}, sizeof kHello - 1})
+        EXPECT_EQ(verdict_on(kHello, {make_memfd()}, size).refusal, uint32_t{EPROTO});
+}
+
+TEST_F(FaultyHandshake, TheWrongDescriptorsAreRefused)
+{
+    const Descriptor good = make_memfd();
+    for (const size_t count : {0, 2, 20})
+        EXPECT_EQ(verdict_on(kHello, std::vector<int>(count, good)).refusal, uint32_t{EPROTO});
+
+    const Descriptor plain(open(scratch_.file("plain").c_str(), O_RDWR | O_CREAT, 0600));
+    must(ftruncate(plain, kFileSize));
+    const Descriptor wrong[] = {
+        make_memfd(kFileSize, 0),
+        make_memfd(kFileSize, kSeals | F_SEAL_WRITE),
+        make_memfd(kFileSize - kKilo),
+        Descriptor(dup(plain)),
+        Descriptor(open(("/proc/self/fd/" + std::to_string(good)).c_str(), O_RDONLY)),
+        Descriptor(socket(AF_UNIX, SOCK_STREAM, 0)),
+        Descriptor(open(on_module() ? "/dev/hdc" : "/dev/zero", O_RDWR)),
+    };
+    for (const Descriptor &offer : wrong)
+        for (const uint32_t backend : {HDC_BACKEND_MEMFD, HDC_BACKEND_KMOD})
+            EXPECT_NE(verdict_on({.backend = backend, .max_message_size = kLimit}, {offer}).refusal,
+                      0U);
+}
+
+TEST_F(FaultyHandshake, SilentClientsHoldUpNobodyAndTakeBoundedRoom)
+{
+    constexpr size_t kSilent = 300;
+    const size_t before = Resources::count().descriptors;
+    std::vector<Descriptor> silent;
+    while (silent.size() < kSilent)
+        silent.push_back(raw_socket(path_, connect));
+    EXPECT_TRUE(works(Pair(listener_, path_)));
+    EXPECT_LT(Resources::count().descriptors, before + 2 * kSilent);
+    EXPECT_FALSE(readable(hdc_listener_fd(listener_)));
+
+    say(silent.back(), kHello, {make_memfd()});
+    EXPECT_TRUE(readable(hdc_listener_fd(listener_)));
+    EXPECT_EQ(hdc_accept(listener_, 0, OwnedSession().out()), 0);
+}
+
+TEST_F(FaultyHandshake, AnotherVersionIsNamedBesideThisOne)
+{
+    const Message verdict = verdict_on({.version = 99}, {}, 8);
+    EXPECT_TRUE(verdict.refusal == EPROTO && verdict.version == handshake::kVersion);
+    EXPECT_EQ(outcome_of({.version = 99}, 8), -EPROTO);
+    EXPECT_TRUE(error_mentions("version 99"));
+    EXPECT_TRUE(error_mentions("version " + std::to_string(handshake::kVersion)));
+}
+
+TEST_F(FaultyHandshake, ASpoiltVerdictFailsTheConnect)
+{
+    EXPECT_EQ(outcome_of({.max_message_size = 1}), 0);
+    EXPECT_EQ(outcome_of({.max_message_size = 1}, 20), -EPROTO);
+    for (const Message &verdict :
+         {Message{.magic = 1, .max_message_size = 1}, Message{}, Message{.refusal = EAGAIN},
+          Message{.refusal = ~0U}, Message{.max_message_size = ~0ULL}})
+        EXPECT_EQ(outcome_of(verdict), -EPROTO);
+}
+
+// A session, and the memory through which its client can misbehave.
+struct Rogue {
+    Rogue()
+    {
+        const std::string name = unique_name();
+        const OwnedListener listener = listen_on(name, {.max_message_size = kLimit});
+        std::vector<SharedMapping> before = shared_mappings();
+        const OwnedConnector connector = start_connect(name);
+        front = new_writable(before);
+        before = shared_mappings();
+        victim = accept_from(listener);
+        victims_front = new_writable(before);
+        must(hdc_connector_finish(connector, 0, session.out()));
+    }
+
+    static std::byte *new_writable(const std::vector<SharedMapping> &before)
+    {
+        for (const SharedMapping &mapping : shared_mappings())
+            if (mapping.writable && std::ranges::find(before, mapping) == before.end())
+                return mapping.start;
+        throw std::runtime_error("no memory was mapped");
+    }
+
+    Control &control() const { return *reinterpret_cast<Control *>(front + kControlOffset); }
+
+    void post(uint64_t stamp, const BlockNote &note = {}, size_t position = 0) const
+    {
+        std::memcpy(front + kRingOffset + position + sizeof stamp, &note, sizeof note);
+        std::memcpy(front + kRingOffset + position, &stamp, sizeof stamp);
+    }
+
+    void expect_cut_off() const
+    {
+        EXPECT_EQ(try_receive(victim), -EPROTO);
+        EXPECT_EQ(send_pattern(victim, 1, 0), -EPROTO);
+        EXPECT_EQ(hdc_session_alive(victim), -EPROTO);
+        EXPECT_TRUE(readable(hdc_session_fd(victim)));
+    }
+
+    OwnedSession session;
+    OwnedSession victim;
+    std::byte *front;
+    std::byte *victims_front;
+};
+
+class FaultyPeer : public LeakChecked {
+protected:
+    ~FaultyPeer() override { EXPECT_TRUE(works(bystander_)); }
+
+    const Pair bystander_;
+};
+
+TEST_F(FaultyPeer, AGarbledRecordEndsTheSession)
+{
+    using ring::Kind;
+    constexpr uint64_t kBlock = ring::make_stamp(0, Kind::block, sizeof(BlockNote));
+    constexpr size_t kBulk = bulk_size_for(kLimit);
+    const Rogue honest;
+    honest.post(kBlock, {.offset = kBulk - 64, .size = 64});
+    EXPECT_EQ(try_receive(honest.victim), 64);
+
+    const std::pair<uint64_t, BlockNote> records[] = {
+        {ring::make_stamp(0, Kind{}, 1), {}},
+        {ring::make_stamp(0, Kind::padding, 0), {}},
+        {ring::make_stamp(ring::kSize, Kind::message, 1), {}},
+        {ring::make_stamp(0, Kind::message, ring::kMaxPayload + 1), {}},
+        {ring::make_stamp(0, Kind::block, 1), {}},
+        {kBlock, {.offset = kBulk - 64, .size = 65}},
+        {kBlock, {.offset = 0 - 64ULL, .size = 128}},
+        {kBlock, {.offset = 1}},
+        {kBlock, {.size = kLimit + 1}},
+        {kBlock, {.index = HDC_MAX_BLOCKS}},
+    };
+    for (const auto &[stamp, note] : records) {
+        const Rogue rogue;
+        rogue.post(stamp, note);
+        rogue.expect_cut_off();
+        EXPECT_EQ(hdc_session_alive(rogue.session), -ECONNRESET);
+    }
+}
+
+TEST_F(FaultyPeer, FalseClaimsOfRoomEndTheSession)
+{
+    const std::pair<std::function<void(Control &)>, size_t> lies[] = {
+        {[](Control &control) { control.credit = 4 * ring::kSize; }, kKilo},
+        {[](Control &control) { control.credit = 1; }, kKilo},
+        {[](Control &control) { control.returned[0] = 1ULL << 63; }, kLarge},
+        {[](Control &control) { control.data_request = 1U << 31; }, 1},
+    };
+    for (const auto &[lie, size] : lies) {
+        const Rogue rogue;
+        lie(rogue.control());
+        int code;
+        while ((code = send_pattern(rogue.victim, size, 0, 0)) == 0) {
+        }
+        EXPECT_EQ(code, -EPROTO) << "lie " << &lie - &lies[0].first;
+        rogue.expect_cut_off();
+    }
+}
+
+TEST_F(FaultyPeer, GarbageOverEverythingEndsTheSession)
+{
+    const Rogue rogue;
+    fill_pattern({rogue.front, static_cast<size_t>(getpagesize())}, seed());
+    rogue.expect_cut_off();
+}
+
+// Makes every kind of call, and touches all the memory that they hand out.
+void exercise(hdc_session *session, std::mt19937_64 &random)
+{
+    static std::vector<std::byte> buffer(kLimit);
+    const size_t size = random() % (64 << random() % 12);
+    hdc_view view{};
+    hdc_loan loan{};
+    const ssize_t results[] = {
+        hdc_recv(session, buffer.data(), size, 0),
+        hdc_send(session, buffer.data(), size, random() % 16 ? 0 : 1),
+        hdc_recv_view(session, random() % 16 ? 0 : 1, &view),
+        hdc_take_loan(session, size, 0, &loan),
+        hdc_session_poll(session, HDC_READY_RECV | HDC_READY_SEND),
+        hdc_session_trim(session),
+    };
+    for (const ssize_t code : results)
+        EXPECT_TRUE(code >= 0 || code == -EAGAIN || code == -ETIMEDOUT || code == -EMSGSIZE ||
+                    code == -EPROTO || code == -EPIPE)
+            << code;
+    if (view.token) {
+        ASSERT_LE(view.size, kLimit);
+        std::memcpy(buffer.data(), view.data, view.size);
+        must(hdc_release_view(session, &view));
+    }
+    if (loan.token) {
+        fill_pattern(bytes_of(loan), 1);
+        if (hdc_send_loan(session, &loan, size, 0) < 0)
+            must(hdc_return_loan(session, &loan));
+    }
+}
+
+TEST_F(FaultyPeer, StrayBitsNeverCrashOrHangTheOtherEnd)
+{
+    std::mt19937_64 random(seed());
+    for (size_t round = scaled(300); round > 0 && !HasFailure(); round--) {
+        const Rogue rogue;
+        StreamWriter writer(rogue.session);
+        while (writer.sent() < 20)
+            must(writer.step(0));
+        for (int step = 0; step < 12; step++) {
+            // Only the module keeps a peer from writing the other end's memory.
+            std::byte *front = on_module() || random() % 4 ? rogue.front : rogue.victims_front;
+            for (int flips = 0; flips < 4; flips++)
+                front[random() % 64 * kCacheLine + random() % 24] ^= std::byte{1} << random() % 8;
+            exercise(rogue.victim, random);
+        }
+    }
+}
+
+TEST_F(FaultyPeer, CannotMakeThePeersMemoryWritableOnTheModule)
+{
+    if (!on_module())
+        GTEST_SKIP() << "needs the module";
+    must(send_pattern(bystander_.client, kLarge, 1));
+    EXPECT_TRUE(receives(bystander_.server, kLarge, 1));
+    size_t tried = 0;
+    for (const SharedMapping &mapping : shared_mappings()) {
+        if (mapping.writable)
+            continue;
+        EXPECT_EQ(mprotect(mapping.start, mapping.size, PROT_READ | PROT_WRITE), -1);
+        tried++;
+    }
+    EXPECT_GE(tried, 3U);
+}
+
+} // namespace
+} // namespace hdc::test
