@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-// Timeouts, descriptors, wake-ups and signals. A lost wake-up shows as a test that runs out of
-// time.
+// Timeouts, descriptors, wake-ups and signals. A lost wake-up shows as a test that runs out of time.
 #include "session/stream.hpp"
 
 #include <csignal>
@@ -153,8 +152,9 @@ TEST_F(Waiting, AStepOfTheWallClockMovesNoDeadline)
             const int64_t start = now_ns();
             return call() == -ETIMEDOUT && now_ns() - start >= 300 * kMs;
         };
-        const std::jthread receiver(
-            [&] { EXPECT_TRUE(lasted([&] { return try_receive(pair.client, 300 * kMs); })); });
+        const std::jthread receiver([&] {
+            EXPECT_TRUE(lasted([&] { return try_receive(pair.client, 300 * kMs); }));
+        });
         const std::jthread sender([&] {
             EXPECT_TRUE(lasted([&] { return hdc_session_await_room(pair.client, 300 * kMs); }));
         });
@@ -231,6 +231,22 @@ TEST_F(Waiting, TheDescriptorTellsOfRoom)
         EXPECT_EQ(hdc_session_poll(pair.client, HDC_READY_SEND | HDC_READY_RECV), HDC_READY_SEND);
         EXPECT_FALSE(readable(fd));
         EXPECT_EQ(send_pattern(pair.client, size, 0, 0), 0);
+    }
+}
+
+TEST_F(Waiting, EachTimeRoomComesIsAnEdgeThoughAMessageLiesUnread)
+{
+    constexpr size_t kJustLarge = 8 * kKilo + 1;
+    const Pair pair({.send_window = 1});
+    const EventLoop loop(pair.client, EPOLLET);
+    must(send_pattern(pair.server, 1, 0));
+    EXPECT_TRUE(loop.fired());
+    // More rings than a socket's buffer holds.
+    for (int round = 0; round < 1200; round++) {
+        fill(pair.client, kJustLarge);
+        ASSERT_EQ(hdc_session_poll(pair.client, HDC_READY_SEND), 0);
+        must(try_receive(pair.server));
+        ASSERT_TRUE(loop.fired()) << "round " << round;
     }
 }
 
