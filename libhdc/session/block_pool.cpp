@@ -40,11 +40,14 @@ Result<bool> BlockPool::make_room(size_t size)
     return true;
 }
 
-bool BlockPool::window_admits(size_t size)
+Result<bool> BlockPool::window_admits(size_t size)
 {
     const size_t window = std::max(channel_.settings.send_window, 2 * size);
-    if (bytes_sent_ - bytes_taken_ > window - size)
-        bytes_taken_ = channel_.peer.block_bytes_taken.load(std::memory_order_acquire);
+    if (bytes_sent_ - bytes_taken_ <= window - size)
+        return true;
+    bytes_taken_ = channel_.peer.block_bytes_taken.load(std::memory_order_acquire);
+    if (bytes_taken_ > bytes_sent_)
+        return channel_.protocol_error("it claims to have taken blocks that were never sent");
     return bytes_sent_ - bytes_taken_ <= window - size;
 }
 

@@ -63,7 +63,7 @@ public:
     }
 
     // Whether the peer is far enough along for another copied message.
-    bool window_admits(size_t size);
+    Result<bool> window_admits(size_t size);
 
     void trim();
 

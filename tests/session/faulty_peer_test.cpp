@@ -4,6 +4,7 @@
 #include "session/control.hpp"
 #include "session/stream.hpp"
 
+#include <cstring>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -261,6 +262,7 @@ TEST_F(FaultyPeer, FalseClaimsOfRoomEndTheSession)
         {[](Control &control) { control.credit = 4 * ring::kSize; }, kKilo},
         {[](Control &control) { control.credit = 1; }, kKilo},
         {[](Control &control) { control.returned[0] = 1ULL << 63; }, kLarge},
+        {[](Control &control) { control.block_bytes_taken = 1ULL << 40; }, kLarge},
         {[](Control &control) { control.data_request = 1U << 31; }, 1},
     };
     for (const auto &[lie, size] : lies) {
