@@ -68,14 +68,18 @@ Result<std::unique_ptr<Session>> Listener::serve(Connection client, Watch &watch
     if (session)
         return session;
     const int code = session.error().code;
+    if (is_own_shortage(code)) {
+        // Refusing a client that has gone replaces the error message.
+        const std::string reason = error_message();
+        handshake::refuse(client, code);
+        return fail(code, "%s", reason.c_str());
+    }
     if (code == ENODEV)
         handshake::refuse(client, code,
                           settings_.backend == HDC_BACKEND_KMOD ? HDC_BACKEND_KMOD
                                                                 : HDC_BACKEND_MEMFD);
     else if (code != EAGAIN)
         handshake::refuse(client, code);
-    if (is_own_shortage(code))
-        return fail_plainly(code, error_message());
     if (code == EAGAIN || code == ENODEV)
         HDC_TRY(lobby.park(std::move(client)));
     return nullptr;

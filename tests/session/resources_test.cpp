@@ -223,6 +223,21 @@ TEST_F(Shortage, OfDescriptorsIsEmfileAndTheListenerGoesOn)
     }
 }
 
+TEST_F(Shortage, IsNamedEvenIfTheClientHasLeft)
+{
+    const std::string name = unique_name();
+    const OwnedListener listener = listen_on(name);
+    start_connect(name);
+    supervise(
+        [&] {
+            const int code = hdc_accept(listener, 0, OwnedSession().out());
+            EXPECT_TRUE(code == -ENOMEM && error_mentions("memory")) << hdc_last_error();
+        },
+        [](const seccomp_data &call) {
+            return call.nr == SYS_mmap || call.nr == SYS_ioctl ? shortage_of(call) : 0;
+        });
+}
+
 TEST_F(Shortage, OfFileSizeIsAnErrorAndNoSignal)
 {
     Child([] {
