@@ -55,6 +55,9 @@ void ForkBarrier::in_child()
             close(static_cast<int>(fd));
     owned().clear();
     Origin::current_.fetch_add(1, std::memory_order_relaxed);
+    // glibc knows the writer by a thread id that the child lacks, so unlocking is not enough for
+    // it. TSan, for its part, takes no notice of the new start.
+    pthread_rwlock_unlock(&forking);
     pthread_rwlock_init(&forking, nullptr);
 }
 
