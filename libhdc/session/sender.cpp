@@ -230,7 +230,8 @@ Result<bool> Sender::find_room(Need need)
     case Need::Kind::record:
         return make_ring_room(need.size);
     case Need::Kind::copied_block:
-        if (!HDC_TRY(blocks_.window_admits(need.size)) || !HDC_TRY(make_ring_room(sizeof(BlockNote))))
+        if (!HDC_TRY(blocks_.window_admits(need.size)) ||
+            !HDC_TRY(make_ring_room(sizeof(BlockNote))))
             return false;
         [[fallthrough]];
     case Need::Kind::loan:

@@ -50,7 +50,8 @@ unsigned Session::poll(unsigned wanted, bool arm)
     // Arming the receiver clears the descriptor of old rings for room too, so it comes first.
     const bool can_receive = receiver.ready(arm);
     const bool can_send = (wanted & HDC_READY_SEND) && sender.ready(arm);
-    // An unread message keeps the descriptor from being cleared, and a full one gives no more edges.
+    // An unread message keeps the descriptor from being cleared, and a full one gives no more
+    // edges.
     if (arm && can_receive && (wanted & HDC_READY_SEND) && !can_send)
         receiver.thin_rings();
     return wanted & ((can_receive ? HDC_READY_RECV : 0) | (can_send ? HDC_READY_SEND : 0));

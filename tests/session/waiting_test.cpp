@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-// Timeouts, descriptors, wake-ups and signals. A lost wake-up shows as a test that runs out of time.
+// Timeouts, descriptors, wake-ups and signals. A lost wake-up shows as a test that runs out of
+// time.
 #include "session/stream.hpp"
 
 #include <csignal>
@@ -152,9 +153,8 @@ TEST_F(Waiting, AStepOfTheWallClockMovesNoDeadline)
             const int64_t start = now_ns();
             return call() == -ETIMEDOUT && now_ns() - start >= 300 * kMs;
         };
-        const std::jthread receiver([&] {
-            EXPECT_TRUE(lasted([&] { return try_receive(pair.client, 300 * kMs); }));
-        });
+        const std::jthread receiver(
+            [&] { EXPECT_TRUE(lasted([&] { return try_receive(pair.client, 300 * kMs); })); });
         const std::jthread sender([&] {
             EXPECT_TRUE(lasted([&] { return hdc_session_await_room(pair.client, 300 * kMs); }));
         });
