@@ -16,3 +16,6 @@ $(BUILD)/tests/ascend_hal_test: ASCEND_LINK = $(call link-ascend,ascend_hal) $(L
 $(ASCEND_TESTS): $(call objects,tests/ascend/tap.c) $(ASCEND_LIBS)
 	@mkdir -p $(@D) && echo "  LD   $@"
 	$(Q)$(LINK) $(filter %.o,$^) $(ASCEND_LINK) -o $@
+
+BENCH_LIBS += $(call link-ascend,ascend_hal)
+$(BUILD)/tests/bench: $(ASCEND_LIBS)

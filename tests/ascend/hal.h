@@ -11,7 +11,7 @@ enum {
     SERVICE = HDC_SERVICE_TYPE_TEST,
     MAX_SEGMENT = 524288,
     BUSY_SESSION_CALLS = 200, /* enough for the library to switch to its quickest path */
-    LONG_MS = 50000
+    LONG_MS = 40000
 };
 
 #define FAILS(call, code) EQ(call, DRV_ERROR_##code)

@@ -237,6 +237,7 @@ TEST(running_out_of_descriptors_is_an_error_that_passes)
         reach_step(1);
         connect_one(client);
     }
+    await_asleep(child);
     limit_descriptors(1);
     FAILS(blocking_accept(server), SOCKET_ACCEPT);
     limit_descriptors(0);

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
-enum { MAX_TESTS = 128, TIME_LIMIT_S = 60, SKIPPED = 77 };
+enum { MAX_TESTS = 128, TIME_LIMIT_S = 45, SKIPPED = 77 };
 
 static struct {
     const char *name;
@@ -216,7 +216,7 @@ static int remove_entry(const char *path, const struct stat *facts, int type, st
     return remove(path);
 }
 
-static int run_test(void (*body)(void))
+static int run_test(const char *name, void (*body)(void))
 {
     const struct timespec limit = {.tv_sec = TIME_LIMIT_S};
     char directory[] = "/tmp/hdc-ascend-XXXXXX";
@@ -235,11 +235,14 @@ static int run_test(void (*body)(void))
         body();
         exit(EXIT_SUCCESS);
     }
-    if (sigtimedwait(&child_signal, NULL, &limit) < 0)
-        printf("# out of time\n");
+    const bool hung = sigtimedwait(&child_signal, NULL, &limit) < 0;
     kill(-pid, SIGKILL);
     const int status = status_of(pid);
     nftw(directory, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    if (hung) {
+        printf("Bail out! %s ran out of time\n", name);
+        exit(EXIT_FAILURE);
+    }
     return status;
 }
 
@@ -251,7 +254,7 @@ int main(void)
     shared_step = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     printf("TAP version 13\n1..%d\n", test_count);
     for (int i = 0; i < test_count; i++) {
-        const int status = run_test(tests[i].body);
+        const int status = run_test(tests[i].name, tests[i].body);
         const bool skipped = WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED;
 
         failures += status != 0 && !skipped;

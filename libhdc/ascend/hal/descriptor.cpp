@@ -1,18 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "ascend/hal/descriptor.hpp"
 
+#include "ascend/hal/boundary.hpp"
 #include "ascend/hal/handles.hpp"
 
 #include <cstdlib>
 
 using namespace hdc::ascend;
 
+namespace {
+
+// Most clients allocate a descriptor for each message, so a thread keeps one back, with its room.
+[[gnu::tls_model("initial-exec")]] constinit thread_local Descriptor *spare;
+
+void destroy(Descriptor *descriptor)
+{
+    if (descriptor)
+        std::free(descriptor->room);
+    std::free(descriptor);
+}
+
+struct SpareSweeper {
+    ~SpareSweeper() { destroy(std::exchange(spare, nullptr)); }
+};
+
+void keep_or_destroy(Descriptor *descriptor)
+{
+    [[gnu::tls_model("initial-exec")]] thread_local const SpareSweeper sweeper;
+    descriptor->count = 0;
+    if (descriptor->capacity <= kMaxSegment && (!spare || spare->capacity < descriptor->capacity))
+        std::swap(descriptor, spare);
+    if (descriptor)
+        destroy(descriptor);
+}
+
+} // namespace
+
 bool Descriptor::reserve(size_t size)
 {
     if (room && size <= capacity)
         return true;
-    // A room that is used again doubles, so that rising sizes seldom outgrow it.
-    const size_t wanted = room ? std::bit_ceil(size) : std::max<size_t>(size, 1);
+    const size_t wanted = std::bit_ceil(size);
     void *grown = std::realloc(room, wanted);
     if (!grown)
         return false;
@@ -27,10 +55,12 @@ drvError_t drvHdcAllocMsg(HDC_SESSION session, drvHdcMsg **msg, int count)
                         (was_issued(session, Kind::accepted) && is_open(session));
     if (!usable || !msg || count != 1)
         return DRV_ERROR_INVALID_VALUE;
-    auto *descriptor = static_cast<Descriptor *>(std::malloc(sizeof(Descriptor)));
-    if (!descriptor)
+    Descriptor *descriptor = std::exchange(spare, nullptr);
+    if (!descriptor &&
+        !(descriptor = static_cast<Descriptor *>(std::calloc(1, sizeof *descriptor))))
         return DRV_ERROR_MALLOC_FAIL;
-    *descriptor = {.count = 1, .slot = {}, .room = nullptr, .capacity = 0};
+    descriptor->count = 1;
+    descriptor->slot = {};
     *msg = reinterpret_cast<drvHdcMsg *>(descriptor);
     return DRV_ERROR_NONE;
 }
@@ -40,8 +70,7 @@ drvError_t drvHdcFreeMsg(drvHdcMsg *msg)
     Descriptor *descriptor = Descriptor::from(msg);
     if (!descriptor)
         return DRV_ERROR_INVALID_VALUE;
-    std::free(descriptor->room);
-    std::free(descriptor);
+    keep_or_destroy(descriptor);
     return DRV_ERROR_NONE;
 }
 

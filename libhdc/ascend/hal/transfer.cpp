@@ -50,12 +50,17 @@ drvError_t receive_error(ssize_t code, UINT64 flag)
                           code == -ENOMEM ? DRV_ERROR_OUT_OF_MEMORY : DRV_ERROR_RECV_MESG);
 }
 
+Session &session_of(const Pin &pin)
+{
+    return static_cast<Session &>(pin.object());
+}
+
 // Runs `call`, which returns a size or a negative errno value, while the session cannot be freed.
 template <class Call>
 [[gnu::always_inline]] inline ssize_t with_session(HDC_SESSION handle, Call call)
 {
     if (const Pin pin(handle); pin) [[likely]]
-        return call(static_cast<Session &>(pin.object()));
+        return call(session_of(pin));
     const auto session = find<Session>(handle);
     if (!session)
         return was_session(handle) ? -ESHUTDOWN : -EINVAL;
@@ -64,7 +69,7 @@ template <class Call>
 }
 
 // Passes on the outcome of a receive.
-ssize_t noted(Session &session, ssize_t outcome)
+[[gnu::always_inline]] inline ssize_t noted(Session &session, ssize_t outcome)
 {
     if (outcome == -EPIPE)
         session.death_reported = true;
@@ -93,8 +98,15 @@ ssize_t take(Session &session, Descriptor &into, size_t offset, Deadline deadlin
     }
 }
 
-drvError_t receive(HDC_SESSION handle, drvHdcMsg *msg, int *count, UINT64 flag, UINT32 timeout,
-                   int most)
+drvError_t deliver(Descriptor &into, ssize_t size, int taken, int *count)
+{
+    into.slot = {into.room, static_cast<int>(size)};
+    *count = taken;
+    return DRV_ERROR_NONE;
+}
+
+[[gnu::noinline]] drvError_t receive(HDC_SESSION handle, drvHdcMsg *msg, int most, UINT64 flag,
+                                     int *count, UINT32 timeout)
 {
     Descriptor *into = Descriptor::from(msg);
     if (!into || into->slot.pBuf || !count)
@@ -110,35 +122,54 @@ drvError_t receive(HDC_SESSION handle, drvHdcMsg *msg, int *count, UINT64 flag, 
         }
         return total;
     });
-    if (size < 0)
-        return receive_error(size, flag);
-    into->slot = {into->room, static_cast<int>(size)};
-    *count = taken;
-    return DRV_ERROR_NONE;
+    return size < 0 ? receive_error(size, flag) : deliver(*into, size, taken, count);
 }
 
-} // namespace
-
-drvError_t halHdcSend(HDC_SESSION session, drvHdcMsg *msg, UINT64 flag, UINT32 timeout)
+[[gnu::noinline]] drvError_t send(HDC_SESSION handle, drvHdcMsg *msg, UINT64 flag, UINT32 timeout)
 {
     const Descriptor *from = Descriptor::from(msg);
-    if (!from || !from->slot.pBuf || from->slot.len < 1) [[unlikely]]
+    if (!from || !from->slot.pBuf || from->slot.len < 1)
         return DRV_ERROR_INVALID_VALUE;
-    const ssize_t code = with_session(session, [&](Session &own) -> ssize_t {
-        if (static_cast<unsigned>(from->slot.len) > kMaxSegment) [[unlikely]]
+    const ssize_t code = with_session(handle, [&](Session &session) -> ssize_t {
+        if (static_cast<unsigned>(from->slot.len) > kMaxSegment)
             return -EMSGSIZE;
         Deadline deadline = deadline_for(flag, timeout);
-        return persist(deadline, [native = own.native(), slot = from->slot](int64_t limit) {
-            return hdc_send(native, slot.pBuf, slot.len, limit);
+        return persist(deadline, [&](int64_t limit) {
+            return hdc_send(session.native(), from->slot.pBuf, from->slot.len, limit);
         });
     });
     return code == 0 ? DRV_ERROR_NONE : send_error(code, flag);
 }
 
+} // namespace
+
+// These two first try the blocking call on a busy session, and leave all else to the general way.
+
+drvError_t halHdcSend(HDC_SESSION session, drvHdcMsg *msg, UINT64 flag, UINT32 timeout)
+{
+    const Descriptor *from = Descriptor::from(msg);
+    if (flag || !from || static_cast<unsigned>(from->slot.len) - 1 >= kMaxSegment) [[unlikely]]
+        return send(session, msg, flag, timeout);
+    if (const Pin pin(session); pin) [[likely]]
+        if (hdc_send(session_of(pin).native(), from->slot.pBuf, from->slot.len, HDC_FOREVER) == 0)
+            return DRV_ERROR_NONE;
+    return send(session, msg, 0, 0);
+}
+
 drvError_t halHdcRecv(HDC_SESSION session, drvHdcMsg *msg, int, UINT64 flag, int *count,
                       UINT32 timeout)
 {
-    return receive(session, msg, count, flag, timeout, 1);
+    Descriptor *into = Descriptor::from(msg);
+    if (flag || !into || into->slot.pBuf || into->capacity - 1 >= kMaxSegment || !count)
+        [[unlikely]]
+        return receive(session, msg, 1, flag, count, timeout);
+    if (const Pin pin(session); pin) [[likely]] {
+        Session &own = session_of(pin);
+        const ssize_t size = hdc_recv(own.native(), into->room, into->capacity, HDC_FOREVER);
+        if (size >= 0) [[likely]]
+            return deliver(*into, noted(own, size), 1, count);
+    }
+    return receive(session, msg, 1, 0, count, 0);
 }
 
 drvError_t halHdcRecvEx(HDC_SESSION session, drvHdcMsg *msg, int, int *count,
@@ -146,8 +177,8 @@ drvError_t halHdcRecvEx(HDC_SESSION session, drvHdcMsg *msg, int, int *count,
 {
     if (!config)
         return DRV_ERROR_INVALID_VALUE;
-    return receive(session, msg, count, config->wait_flag, config->timeout,
-                   config->group_flag ? kMostJoined : 1);
+    return receive(session, msg, config->group_flag ? kMostJoined : 1, config->wait_flag, count,
+                   config->timeout);
 }
 
 drvError_t drvHdcRecvPeek(HDC_SESSION session, int *len, int flag)
