@@ -5,6 +5,7 @@
 #include "session/arena.hpp"
 #include "support/harness.hpp"
 
+#include <cstring>
 #include <deque>
 #include <random>
 #include <thread>
