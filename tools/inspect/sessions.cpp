@@ -17,10 +17,11 @@ namespace {
 
 using State = SessionEnd::State;
 
-// Zero if the mapping is not a front.
+// Zero if the mapping is not a front. That of a memfd is a page longer until the bulk is mapped.
 uint32_t backend_of_front(const Mapping &mapping)
 {
-    if (mapping.path == "/memfd:hdc (deleted)" && mapping.size == hdc::kFrontSize + getpagesize())
+    if (mapping.path == "/memfd:hdc (deleted)" && mapping.size >= hdc::kFrontSize &&
+        mapping.size <= hdc::kFrontSize + getpagesize())
         return HDC_BACKEND_MEMFD;
     if (mapping.path.starts_with(HDC_DEVICE_PATH) &&
         (mapping.offset == HDC_MMAP_OWN || mapping.offset == HDC_MMAP_PEER))
@@ -72,7 +73,8 @@ public:
             for (const int side : {0, 1})
                 complete(session.ends[side], entry.first_hand[side]);
             if (selection.has(session.name, session.id) &&
-                (selection.has_process(session.ends[0].pid) || selection.has_process(session.ends[1].pid)))
+                (selection.has_process(session.ends[0].pid) ||
+                 selection.has_process(session.ends[1].pid)))
                 found.push_back(std::move(session));
         }
         return found;

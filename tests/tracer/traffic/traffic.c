@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+/*
+ * Traffic with known counts. Each argument names a scene, which is played between this process and
+ * a child, on a session that has the scene's name.
+ */
+#include <hdc/hdc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { DELAY_US = 500000, SMALL = 100, LARGE = 16 << 20 };
+
+struct scene {
+    const char *name;
+    int messages;
+    size_t size;
+    enum { PROMPT, ANSWERS, ACCEPTS_LATE, READS_LATE } server;
+};
+
+static const struct scene scenes[] = {
+    {"chat", 50, SMALL, ANSWERS},     {"large", 9, LARGE, ANSWERS},
+    {"late", 1, SMALL, ACCEPTS_LATE}, {"stall", 300, 4096, READS_LATE},
+    {"flood", 8000, SMALL, PROMPT},
+};
+
+static char buffer[LARGE];
+
+static void check(long result)
+{
+    if (result < 0) {
+        fprintf(stderr, "traffic: %s\n", hdc_last_error());
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void await_sleep(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    for (char state = 0; state != 'S'; usleep(100)) {
+        FILE *file = fopen(path, "re");
+        check(file && fscanf(file, "%*d %*s %c", &state) == 1 ? 0 : -1);
+        fclose(file);
+    }
+}
+
+static void be_client(const struct scene *scene, const struct hdc_options *options)
+{
+    hdc_session *session;
+    check(hdc_connect(scene->name, options, HDC_FOREVER, &session));
+    for (int sent = 0; sent < scene->messages; sent++) {
+        check(hdc_send(session, buffer, scene->size, HDC_FOREVER));
+        if (scene->server == ANSWERS)
+            check(hdc_recv(session, buffer, sizeof buffer, HDC_FOREVER));
+    }
+    hdc_session_close(session);
+}
+
+static void delay_if(int wanted, pid_t client)
+{
+    if (wanted) {
+        await_sleep(client);
+        usleep(DELAY_US);
+    }
+}
+
+static void play(const struct scene *scene)
+{
+    const struct hdc_options options = {.wait_policy = HDC_WAIT_SLEEP};
+    hdc_listener *listener;
+    hdc_session *session;
+
+    check(hdc_listen(scene->name, &options, &listener));
+    const pid_t client = fork();
+    if (client == 0) {
+        be_client(scene, &options);
+        _exit(EXIT_SUCCESS);
+    }
+    delay_if(scene->server == ACCEPTS_LATE, client);
+    check(hdc_accept(listener, HDC_FOREVER, &session));
+    delay_if(scene->server == READS_LATE, client);
+    for (int received = 0; received < scene->messages; received++) {
+        check(hdc_recv(session, buffer, sizeof buffer, HDC_FOREVER));
+        if (scene->server == ANSWERS) {
+            await_sleep(client);
+            check(hdc_send(session, buffer, scene->size, HDC_FOREVER));
+        }
+    }
+    waitpid(client, NULL, 0);
+    hdc_session_close(session);
+    hdc_listener_close(listener);
+}
+
+int main(int argc, char **argv)
+{
+    for (int word = 1; word < argc; word++) {
+        if (strcmp(argv[word], "stop") == 0)
+            raise(SIGSTOP);
+        for (size_t scene = 0; scene < sizeof scenes / sizeof *scenes; scene++)
+            if (strcmp(argv[word], scenes[scene].name) == 0)
+                play(&scenes[scene]);
+    }
+    puts("played");
+    return EXIT_SUCCESS;
+}
