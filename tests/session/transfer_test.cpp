@@ -288,7 +288,7 @@ TEST_F(Transfer, CppLoansAndViewsGoBackWhenDropped)
     EXPECT_EQ(client.stats().own.send.blocks_held, 1U);
     fill_pattern(loan.bytes(), 1);
     EXPECT_EQ(client.send(std::move(loan), kLarge + 1).error(), std::errc::message_size);
-    // NOLINTNEXTLINE(bugprone-use-after-move): a send that fails keeps the loan
+    // A send that fails keeps the loan.
     EXPECT_TRUE(client.send(std::move(loan)));
     {
         const View view = server.recv_view().value();
