@@ -56,8 +56,9 @@ drvError_t drvHdcAllocMsg(HDC_SESSION session, drvHdcMsg **msg, int count)
     if (!usable || !msg || count != 1)
         return DRV_ERROR_INVALID_VALUE;
     Descriptor *descriptor = std::exchange(spare, nullptr);
-    if (!descriptor &&
-        !(descriptor = static_cast<Descriptor *>(std::calloc(1, sizeof *descriptor))))
+    if (!descriptor)
+        descriptor = static_cast<Descriptor *>(std::calloc(1, sizeof *descriptor));
+    if (!descriptor)
         return DRV_ERROR_MALLOC_FAIL;
     descriptor->count = 1;
     descriptor->slot = {};
