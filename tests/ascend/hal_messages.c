@@ -2,6 +2,8 @@
 /* Descriptors, sends, receives and the ways that a session ends. */
 #include "hal.h"
 
+#include <sys/resource.h>
+
 static char payload[MAX_SEGMENT + 1];
 
 TEST(a_descriptor_has_one_slot)
@@ -67,6 +69,24 @@ TEST(every_size_up_to_the_segment_arrives_whole_in_a_buffer_that_outlives_the_se
     OK(memcmp(msg->bufList[0].pBuf + 1, payload + 2, 70000 - 1));
     OK(drvHdcFreeMsg(msg));
 }
+
+/* The sanitizers abort where malloc would fail. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+TEST(a_message_for_which_there_is_no_memory_stays_queued)
+{
+    const struct pair pair = pair_with(echo);
+    struct rlimit usual;
+    int len;
+
+    OK(send_bytes(pair.session, payload, MAX_SEGMENT, 0, 0));
+    OK(drvHdcRecvPeek(pair.session, &len, 0));
+    OK(getrlimit(RLIMIT_DATA, &usual));
+    OK(setrlimit(RLIMIT_DATA, &(struct rlimit){1, usual.rlim_max}));
+    FAILS(blocking_receive(pair.session), OUT_OF_MEMORY);
+    OK(setrlimit(RLIMIT_DATA, &usual));
+    OK(receive_any(pair.session, HDC_FLAG_NOWAIT, 0));
+}
+#endif
 
 static void check_wait_modes(HDC_SESSION session, drvError_t (*call)(HDC_SESSION, UINT64, UINT32))
 {
@@ -272,7 +292,9 @@ static void *talk_whatever_happens(void *argument)
         HDC_SESSION session = churn->session;
         drvError_t result = send_bytes(session, "x", 1, 0, 0);
 
-        if (result == DRV_ERROR_NONE && (result = blocking_receive(session)) == DRV_ERROR_NONE)
+        if (result == DRV_ERROR_NONE)
+            result = blocking_receive(session);
+        if (result == DRV_ERROR_NONE)
             churn->round_trips++;
         else
             FAILS(result, SOCKET_CLOSE);

@@ -57,6 +57,11 @@ pid_t start_child(void)
     return pid;
 }
 
+pid_t end_child(void)
+{
+    _exit(EXIT_SUCCESS);
+}
+
 static int status_of(pid_t pid)
 {
     int status = -1;

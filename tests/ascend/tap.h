@@ -33,7 +33,7 @@
     usleep(200)
 
 /* Runs the statement that follows in a child, whose pid goes to `pid`. */
-#define IN_CHILD(pid) for ((pid) = start_child(); (pid) == 0; _exit(0))
+#define IN_CHILD(pid) for ((pid) = start_child(); (pid) == 0; (pid) = end_child())
 
 void add_test(const char *name, void (*body)(void));
 _Noreturn void fail_test(long long actual, long long expected, const char *what, const char *file,
@@ -48,6 +48,7 @@ static inline void check_equal(long long actual, long long expected, const char 
 }
 
 pid_t start_child(void);
+pid_t end_child(void); /* never returns */
 void join_child(pid_t pid);
 void kill_child(pid_t pid);
 

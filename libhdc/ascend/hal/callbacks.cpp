@@ -215,7 +215,10 @@ Readiness Dispatcher::look(const std::shared_ptr<Session> &session)
 void watch(const std::shared_ptr<Target> &target)
 {
     if (Dispatcher *dispatcher = Dispatcher::existing())
-        dispatcher->watch(target);
+        guarded(DRV_ERROR_OUT_OF_MEMORY, [&] {
+            dispatcher->watch(target);
+            return DRV_ERROR_NONE;
+        });
 }
 
 void forget(const Target &target)

@@ -7,7 +7,7 @@
 // services and runs their callbacks with no lock held.
 namespace hdc::ascend::callbacks {
 
-// For each new server and session.
+// For each new server and session. One for which there is no memory works on, unwatched.
 void watch(const std::shared_ptr<Target> &target);
 void forget(const Target &target);
 

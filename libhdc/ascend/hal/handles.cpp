@@ -11,7 +11,7 @@ size_t slots_used;
 
 } // namespace
 
-constinit Slot slots[kSlots];
+constinit Slot slots[kSlots]{};
 
 Object::~Object()
 {
