@@ -3,6 +3,7 @@
 
 #include "base/result.hpp"
 
+#include <memory>
 #include <new>
 #include <sys/types.h>
 #include <type_traits>
@@ -40,6 +41,20 @@ template <class Code = int, class Call, class... Pointers>
     } catch (const std::bad_alloc &) {
         return -fail_plainly(ENOMEM, "out of memory").error().code;
     }
+}
+
+template <class Object, class Handle>
+Result<> hand_out(Result<std::unique_ptr<Object>> made, Handle **out)
+{
+    *out = reinterpret_cast<Handle *>(HDC_TRY(std::move(made)).release());
+    return {};
+}
+
+template <class Value>
+Result<> hand_out(const Result<Value> &made, Value *out)
+{
+    *out = HDC_TRY(made);
+    return {};
 }
 
 } // namespace hdc::api

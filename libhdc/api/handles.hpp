@@ -23,20 +23,6 @@ inline Connector &unwrap(hdc_connector *connector)
     return *reinterpret_cast<Connector *>(connector);
 }
 
-template <class Object, class Handle>
-Result<> hand_out(Result<std::unique_ptr<Object>> made, Handle **out)
-{
-    *out = reinterpret_cast<Handle *>(HDC_TRY(std::move(made)).release());
-    return {};
-}
-
-template <class Value>
-Result<> hand_out(const Result<Value> &made, Value *out)
-{
-    *out = HDC_TRY(made);
-    return {};
-}
-
 // For the calls that do not check the session's origin themselves.
 template <class Call, class... Pointers>
 int with_own_session(hdc_session *handle, Call call, const Pointers *...required)

@@ -20,6 +20,9 @@ public:
     SocketFile(SocketFile &&other) noexcept;
     ~SocketFile();
 
+    // Leaves the file to the others who share the socket.
+    void keep() { path_.clear(); }
+
 private:
     std::string path_; // absolute, since the working directory may change
     struct stat identity_{};

@@ -2,20 +2,16 @@
 // The link without the module: one sealed memfd holds both regions, and the handshake's socket
 // stays on as the doorbell and as the sign of life.
 #include "base/futex.hpp"
+#include "base/memfd.hpp"
 #include "link/backends.hpp"
 
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 
 namespace hdc {
 namespace {
-
-constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
 // A futex cannot be awaited together with a socket, so a wait for room looks up this often.
 constexpr int64_t kDeathCheckInterval = 10 * kMillisecond;
@@ -160,36 +156,27 @@ private:
     std::atomic<uint32_t> hung_up_ = 0;
 };
 
+Result<std::unique_ptr<Link>> link_over(Fd file, size_t region_size, bool creator)
+{
+    struct stat facts{};
+    if (fstat(file.get(), &facts) < 0)
+        return fail_system("identify a memfd");
+    return std::make_unique<MemfdLink>(std::move(file), facts.st_ino, region_size, creator);
+}
+
 } // namespace
 
 Result<std::unique_ptr<Link>> create_memfd_link(size_t region_size)
 {
-    // Past this limit, ftruncate raises SIGXFSZ.
-    const size_t size = 2 * region_size;
-    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-        return fail(EFBIG, "the file size limit is below the %zu sparse bytes of a session", size);
-
-    Fd file = HDC_TRY(Fd::create(
-        "create a memfd", [] { return memfd_create("hdc", MFD_CLOEXEC | MFD_ALLOW_SEALING); }));
-    struct stat facts{};
-    if (ftruncate(file.get(), static_cast<off_t>(size)) < 0 ||
-        fcntl(file.get(), F_ADD_SEALS, kSeals) < 0 || fstat(file.get(), &facts) < 0)
-        return fail_system("size and seal a memfd");
-    return std::make_unique<MemfdLink>(std::move(file), facts.st_ino, region_size, true);
+    Fd file = HDC_TRY(create_sealed_memfd("hdc", 2 * region_size));
+    return link_over(std::move(file), region_size, true);
 }
 
-// Any other file could shrink, or run out of huge pages, and so raise SIGBUS here.
 Result<std::unique_ptr<Link>> join_memfd_link(Fd offer, size_t region_size)
 {
-    constexpr int kSealsThatMatter = kSeals | F_SEAL_WRITE | F_SEAL_FUTURE_WRITE;
-    const int seals = fcntl(offer.get(), F_GET_SEALS);
-    struct stat facts{};
-    struct statfs system{};
-    if (seals < 0 || (seals & kSealsThatMatter) != kSeals || fstat(offer.get(), &facts) < 0 ||
-        static_cast<size_t>(facts.st_size) != 2 * region_size ||
-        fstatfs(offer.get(), &system) < 0 || system.f_type != TMPFS_MAGIC)
+    if (!is_sealed_memfd(offer, 2 * region_size))
         return fail(EPROTO, "the client passed something other than a session's sealed memfd");
-    return std::make_unique<MemfdLink>(std::move(offer), facts.st_ino, region_size, false);
+    return link_over(std::move(offer), region_size, false);
 }
 
 } // namespace hdc
