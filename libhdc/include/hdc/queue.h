@@ -2,80 +2,30 @@
 /**
  * DOC: Buffer queues
  *
- * A group is a set of processes that trust each other and share one pool of buffers, with queues
- * to hand those along and routes between the queues. It lasts as long as it has a member. When a
- * member dies, what it had enqueued is delivered and what it held returns to the pool.
+ * A queue hands the buffers of a group from any number of producers to any number of consumers,
+ * first in, first out, without copying. A route moves them on from one queue to others.
  *
- * Errors, timeouts, signals, threads and forked children are treated as in <hdc/hdc.h>.
+ * A call that takes a queue's id fails with EINVAL if that is HDC_MAX_QUEUES or more, ENOENT if
+ * there is no such queue, ENOTCONN if this member has not attached to it, and EPERM if it lacks
+ * the right.
  *
- * A call that takes a buffer's handle fails with ESTALE unless this member holds the buffer or the
- * chain that it is in. A call that takes a queue's id fails with EINVAL if that is HDC_MAX_QUEUES
- * or more, ENOENT if there is no such queue, ENOTCONN if this member has not attached to it, and
- * EPERM if it lacks the right.
- *
- * Buffers and messages move without locks. The calls that create, destroy, grant, bind and unbind
- * take one, and fail with ETIMEDOUT if a stopped member keeps it for five seconds.
+ * Enqueue and dequeue never wait for a lock. The calls that create, destroy, grant or deal with
+ * routes do, and fail with ETIMEDOUT if a stopped member keeps it for five seconds.
  */
 #ifndef HDC_QUEUE_H
 #define HDC_QUEUE_H
 
-#include <hdc/hdc.h>
+#include <hdc/group.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-#define HDC_MAX_MEMBERS 250
-#define HDC_MAX_POOL_SIZE (UINT64_C(128) << 30)
-#define HDC_MAX_BUFFER_SIZE (UINT64_C(4) << 30)
-#define HDC_BUFFER_ALIGNMENT 128
-#define HDC_USER_DATA_SIZE 256
-#define HDC_MAX_CHAIN 128
 #define HDC_MAX_QUEUES 4096
 #define HDC_MAX_QUEUE_DEPTH 8192
 #define HDC_DEFAULT_QUEUE_DEPTH 1024
 #define HDC_QUEUE_NAME_MAX 127
 #define HDC_ANY_QUEUE UINT32_MAX
-
-typedef struct hdc_group hdc_group;
-
-/* Names a buffer while this member holds it. Never 0. */
-typedef uint64_t hdc_handle;
-
-/**
- * enum hdc_group_flags - bits for struct hdc_group_options
- * @HDC_GROUP_EXISTING: fail with ENOENT instead of founding the group
- */
-enum hdc_group_flags { HDC_GROUP_EXISTING = 1 };
-
-/**
- * struct hdc_group_options - settings for one member; zero means the default in every field
- * @pool_size: the most memory that buffers may take, from 1 MiB to HDC_MAX_POOL_SIZE. The founder's
- *     counts. The default is half of the machine's. Memory is committed as it is used.
- * @flags: bits of enum hdc_group_flags
- * @wait_policy: an enum hdc_wait_policy
- * @reserved: zero
- */
-struct hdc_group_options {
-    uint64_t pool_size;
-    uint32_t flags;
-    uint32_t wait_policy;
-    uint32_t reserved[12];
-};
-
-/**
- * struct hdc_buffer - a buffer that this member holds
- * @handle: names it in other calls
- * @data: its start, aligned to HDC_BUFFER_ALIGNMENT
- * @size: the size that was allocated
- * @length: how many of its bytes count
- */
-struct hdc_buffer {
-    hdc_handle handle;
-    void *data;
-    size_t size;
-    size_t length;
-};
 
 /**
  * enum hdc_right - what a process may do with a queue
@@ -144,44 +94,6 @@ struct hdc_route {
 };
 
 /**
- * struct hdc_group_info - a group and its pool
- * @pool_size: the most memory that buffers may take
- * @committed_bytes: how much of that is taken now, by buffers in use or kept for reuse
- * @used_bytes: the sizes of the buffers in use, with shared data counted once
- * @buffers: how many buffers are in use: held, queued or referred to
- * @members: how many members there are, with any dead one that is still being cleared up
- * @queues: how many queues there are
- * @name: the name that was joined
- */
-struct hdc_group_info {
-    uint64_t pool_size;
-    uint64_t committed_bytes;
-    uint64_t used_bytes;
-    uint64_t buffers;
-    uint32_t members;
-    uint32_t queues;
-    char name[HDC_NAME_MAX + 1];
-};
-
-/**
- * struct hdc_member_info - a member and what it holds
- * @buffers: how many buffers it holds, not counting those in queues
- * @bytes: their sizes
- * @pid: its id in its own pid namespace
- * @uid: its effective user in its own user namespace
- * @self: 1 for the member that asks
- * @command: the name of its program
- */
-struct hdc_member_info {
-    uint64_t buffers;
-    uint64_t bytes;
-    pid_t pid;
-    uid_t uid;
-    uint32_t self;
-    char command[20];
-};
-
-/**
  * struct hdc_queue_info - a queue and its counters
  * @enqueued: messages that entered it, by a call or a route
  * @dequeued: messages that left it, by a call or a route
@@ -214,62 +126,6 @@ struct hdc_queue_info {
 };
 
 /**
- * hdc_group_join() - become a member of a group, founding it if there is none
- * @name: a private name or a socket path, as for hdc_listen()
- * @options: NULL for the defaults
- * @timeout_ns: how long to wait for a member to admit this one
- * @out: receives the membership
- *
- * This starts a thread that sleeps, with signals blocked, until a process joins or dies.
- *
- * Return: 0, -ENOENT, -EACCES, -EUSERS if there are HDC_MAX_MEMBERS, -EPROTO if the versions
- * differ, -EADDRINUSE if something else has the name, -EMFILE or -ENOMEM.
- */
-HDC_API int hdc_group_join(const char *name, const struct hdc_group_options *options,
-                           int64_t timeout_ns, hdc_group **out);
-
-/**
- * hdc_group_shutdown() - end this member's blocked and later waits with ESHUTDOWN
- * @group: the membership, which must still be left
- */
-HDC_API void hdc_group_shutdown(hdc_group *group);
-
-/**
- * hdc_group_leave() - free the buffers that this member holds, and the membership
- * @group: the membership, or NULL. Its queues and routes stay while the group has a member.
- */
-HDC_API void hdc_group_leave(hdc_group *group);
-
-/**
- * hdc_group_trim() - give the kernel back the pool's unused memory now
- * @group: the membership
- *
- * Without this call it goes back after a few seconds of disuse.
- *
- * Return: 0.
- */
-HDC_API int hdc_group_trim(hdc_group *group);
-
-/**
- * hdc_group_get_info() - see how much of the pool is in use
- * @group: the membership
- * @out: receives the figures, which are exact only while the group is at rest
- *
- * Return: 0.
- */
-HDC_API int hdc_group_get_info(hdc_group *group, struct hdc_group_info *out);
-
-/**
- * hdc_group_members() - list the members and what each holds
- * @group: the membership
- * @members: receives up to @capacity of them
- * @capacity: may be 0
- *
- * Return: how many there are.
- */
-HDC_API int hdc_group_members(hdc_group *group, struct hdc_member_info *members, size_t capacity);
-
-/**
  * hdc_group_queues() - list the queues in the order of their ids
  * @group: the membership
  * @queues: receives up to @capacity of them
@@ -278,116 +134,6 @@ HDC_API int hdc_group_members(hdc_group *group, struct hdc_member_info *members,
  * Return: how many there are.
  */
 HDC_API int hdc_group_queues(hdc_group *group, struct hdc_queue_info *queues, size_t capacity);
-
-/**
- * hdc_buffer_alloc() - take a buffer from the pool, without waiting
- * @group: the membership
- * @size: from 1 to HDC_MAX_BUFFER_SIZE
- * @out: receives the buffer. Its length is @size, its user data is zero, and its data may be that
- *     of earlier messages in this group.
- *
- * Return: 0, -EINVAL if @size is 0, -EMSGSIZE if it could never fit, or -ENOMEM if the pool or the
- * machine has no room now.
- */
-HDC_API int hdc_buffer_alloc(hdc_group *group, size_t size, struct hdc_buffer *out);
-
-/**
- * hdc_buffer_free() - free a buffer and its chain; data goes with its last reference
- * @group: the membership
- * @buffer: the buffer
- *
- * Return: 0, or -EINVAL if it is in another buffer's chain.
- */
-HDC_API int hdc_buffer_free(hdc_group *group, hdc_handle buffer);
-
-/**
- * hdc_buffer_get() - look up a buffer's data, size and length
- * @group: the membership
- * @buffer: the buffer
- * @out: receives them
- *
- * Return: 0.
- */
-HDC_API int hdc_buffer_get(hdc_group *group, hdc_handle buffer, struct hdc_buffer *out);
-
-/**
- * hdc_buffer_set_length() - say how many of a buffer's bytes count
- * @group: the membership
- * @buffer: the buffer
- * @length: from 0 to its size
- *
- * Return: 0, or -EINVAL if @length is more than its size.
- */
-HDC_API int hdc_buffer_set_length(hdc_group *group, hdc_handle buffer, size_t length);
-
-/**
- * hdc_buffer_set_user_data() - write to the HDC_USER_DATA_SIZE bytes that travel with a buffer
- * @group: the membership
- * @buffer: the buffer
- * @offset: where to start
- * @data: what to write
- * @size: how much
- *
- * Return: 0, or -ERANGE if that goes past their end.
- */
-HDC_API int hdc_buffer_set_user_data(hdc_group *group, hdc_handle buffer, size_t offset,
-                                     const void *data, size_t size);
-
-/**
- * hdc_buffer_get_user_data() - read from the bytes that travel with a buffer
- * @group: the membership
- * @buffer: the buffer
- * @offset: where to start
- * @data: receives them
- * @size: how many
- *
- * Return: 0, or -ERANGE if that goes past their end.
- */
-HDC_API int hdc_buffer_get_user_data(hdc_group *group, hdc_handle buffer, size_t offset, void *data,
-                                     size_t size);
-
-/**
- * hdc_buffer_share() - make another reference to the data of a buffer and of those after it
- * @group: the membership
- * @buffer: the buffer, which may be anywhere in a chain
- * @out: receives the head of a new chain, with lengths and user data of its own
- *
- * Return: 0 or -ENOMEM.
- */
-HDC_API int hdc_buffer_share(hdc_group *group, hdc_handle buffer, struct hdc_buffer *out);
-
-/**
- * hdc_chain_append() - link a buffer, with its own chain, to the end of another's chain
- * @group: the membership
- * @head: the buffer that will own them all. A chain is enqueued and freed as one, by its head.
- * @buffer: the buffer to link, whose handle stays valid while this member holds @head
- *
- * Return: 0, -EINVAL if either is in another buffer's chain, -ELOOP if they are the same, or
- * -E2BIG if the chain would have more than HDC_MAX_CHAIN.
- */
-HDC_API int hdc_chain_append(hdc_group *group, hdc_handle head, hdc_handle buffer);
-
-/**
- * hdc_chain_count() - count the buffers in a chain
- * @group: the membership
- * @head: its first buffer
- *
- * Return: the number, with the head; or -EINVAL if @head is in another buffer's chain.
- */
-HDC_API int hdc_chain_count(hdc_group *group, hdc_handle head);
-
-/**
- * hdc_chain_get() - look up a buffer in a chain, which keeps it
- * @group: the membership
- * @head: the chain's first buffer
- * @index: 0 for @head itself
- * @out: receives the buffer
- *
- * Return: 0, -ENOENT if the chain is shorter, or -EINVAL if @head is in another buffer's chain or
- * @index is HDC_MAX_CHAIN or more.
- */
-HDC_API int hdc_chain_get(hdc_group *group, hdc_handle head, uint32_t index,
-                          struct hdc_buffer *out);
 
 /**
  * hdc_queue_create() - make a queue, and attach to it with all rights
@@ -549,7 +295,7 @@ HDC_API int hdc_queue_peek(hdc_group *group, uint32_t queue, int64_t timeout_ns,
  *
  * Every destination of a source gets every message, as a reference to the same data. A full one
  * holds its source back. Binding needs the right to manage both queues, to dequeue from the source
- * and to enqueue to the destination. To bind a pair again changes nothing.
+ * and to enqueue to the destination, but no attachment. To bind a pair again changes nothing.
  *
  * Return: 0, or the status of the first that failed: -ELOOP if a queue would be both a source and
  * a destination.

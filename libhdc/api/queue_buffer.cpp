@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "api/queue_handles.hpp"
+
+using namespace hdc;
+using namespace hdc::api;
+using queue::BufferIndex;
+using queue::Buffers;
+using queue::Group;
+
+namespace {
+
+// Runs `call` on a buffer that the member holds, in a chain or not.
+template <class Call, class... Pointers>
+[[gnu::always_inline]] inline int with_buffer(hdc_group *group, hdc_handle buffer, Call call,
+                                              const Pointers *...required)
+{
+    return with_group(
+        group,
+        [&](Group &member) -> Result<> {
+            return call(member.buffers, HDC_TRY(member.buffers.find(buffer)));
+        },
+        required...);
+}
+
+Result<> describe(const Buffers &buffers, const Result<BufferIndex> &found, hdc_buffer *out)
+{
+    *out = buffers.describe(HDC_TRY(found));
+    return {};
+}
+
+} // namespace
+
+[[gnu::flatten]] int hdc_buffer_alloc(hdc_group *group, size_t size, hdc_buffer *out)
+{
+    return with_group(
+        group,
+        [&](Group &member) -> Result<> {
+            if (size == 0) [[unlikely]]
+                return fail_plainly(EINVAL, "a buffer has at least one byte");
+            return hand_out(member.buffers.allocate(size), out);
+        },
+        out);
+}
+
+[[gnu::flatten]] int hdc_buffer_free(hdc_group *group, hdc_handle buffer)
+{
+    return with_group(group, [&](Group &member) -> Result<> {
+        member.buffers.free(HDC_TRY(member.buffers.find_head(buffer)));
+        return {};
+    });
+}
+
+[[gnu::flatten]] int hdc_buffer_get(hdc_group *group, hdc_handle buffer, hdc_buffer *out)
+{
+    return with_buffer(
+        group, buffer,
+        [&](Buffers &buffers, BufferIndex index) { return describe(buffers, index, out); }, out);
+}
+
+[[gnu::flatten]] int hdc_buffer_set_length(hdc_group *group, hdc_handle buffer, size_t length)
+{
+    return with_buffer(group, buffer, [&](Buffers &buffers, BufferIndex index) {
+        return buffers.set_length(index, length);
+    });
+}
+
+int hdc_buffer_set_user_data(hdc_group *group, hdc_handle buffer, size_t offset, const void *data,
+                             size_t size)
+{
+    return with_buffer(
+        group, buffer,
+        [&](Buffers &buffers, BufferIndex index) -> Result<> {
+            HDC_TRY(Buffers::check_user_range(offset, size));
+            buffers.write_user_data(index, offset, bytes_at(data, size));
+            return {};
+        },
+        unless_empty(data, size));
+}
+
+int hdc_buffer_get_user_data(hdc_group *group, hdc_handle buffer, size_t offset, void *data,
+                             size_t size)
+{
+    return with_buffer(
+        group, buffer,
+        [&](Buffers &buffers, BufferIndex index) -> Result<> {
+            HDC_TRY(Buffers::check_user_range(offset, size));
+            buffers.read_user_data(index, offset, {static_cast<std::byte *>(data), size});
+            return {};
+        },
+        unless_empty(data, size));
+}
+
+int hdc_buffer_share(hdc_group *group, hdc_handle buffer, hdc_buffer *out)
+{
+    return with_buffer(
+        group, buffer,
+        [&](Buffers &buffers, BufferIndex index) {
+            return describe(buffers, buffers.share(index), out);
+        },
+        out);
+}
+
+int hdc_chain_append(hdc_group *group, hdc_handle head, hdc_handle buffer)
+{
+    return with_group(group, [&](Group &member) -> Result<> {
+        const BufferIndex first = HDC_TRY(member.buffers.find_head(head));
+        return member.buffers.append(first, HDC_TRY(member.buffers.find_head(buffer)));
+    });
+}
+
+int hdc_chain_count(hdc_group *group, hdc_handle head)
+{
+    return with_group(group, [&](Group &member) -> Result<uint32_t> {
+        return member.buffers.chain_count(HDC_TRY(member.buffers.find_head(head)));
+    });
+}
+
+int hdc_chain_get(hdc_group *group, hdc_handle head, uint32_t index, hdc_buffer *out)
+{
+    return with_group(
+        group,
+        [&](Group &member) -> Result<> {
+            const BufferIndex first = HDC_TRY(member.buffers.find_head(head));
+            return describe(member.buffers, member.buffers.chain_member(first, index), out);
+        },
+        out);
+}

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "api/queue_handles.hpp"
+#include "queue/census.hpp"
+
+using namespace hdc;
+using namespace hdc::api;
+using queue::Group;
+
+int hdc_group_join(const char *name, const hdc_group_options *options, int64_t timeout_ns,
+                   hdc_group **out)
+{
+    return guarded(
+        [&] {
+            return hand_out(
+                Group::join(name, options ? *options : hdc_group_options{}, Deadline(timeout_ns)),
+                out);
+        },
+        out);
+}
+
+void hdc_group_shutdown(hdc_group *group)
+{
+    with_group(group, [](Group &member) { member.shut_down(); return Result<>(); });
+}
+
+// A forked child has neither the threads nor the mapping, and its copy's locks may be taken.
+void hdc_group_leave(hdc_group *group)
+{
+    if (group && !unwrap(group).origin.inherited())
+        delete &unwrap(group);
+}
+
+int hdc_group_trim(hdc_group *group)
+{
+    return with_group(group, [](Group &member) {
+        member.heap.sweep(queue::Heap::Sweep::all_free_spans);
+        return Result<>();
+    });
+}
+
+int hdc_group_get_info(hdc_group *group, hdc_group_info *out)
+{
+    return with_group(
+        group, [&](Group &member) { *out = describe_group(member); return Result<>(); }, out);
+}
+
+int hdc_group_members(hdc_group *group, hdc_member_info *members, size_t capacity)
+{
+    return with_group(
+        group, [&](Group &member) -> Result<size_t> { return list_members(member, {members, capacity}); },
+        unless_empty(members, capacity));
+}
+
+int hdc_group_queues(hdc_group *group, hdc_queue_info *queues, size_t capacity)
+{
+    return with_group(
+        group, [&](Group &member) -> Result<size_t> { return list_queues(member, {queues, capacity}); },
+        unless_empty(queues, capacity));
+}

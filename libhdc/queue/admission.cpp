@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/admission.hpp"
+
+#include "endpoint/connection.hpp"
+
+namespace hdc::queue {
+namespace {
+
+constexpr uint32_t kMagic = 0x67636468;
+
+// The member that accepted may have been stopped, so a newcomer tries again for another.
+constexpr int64_t kFirstPatience = 100 * kMillisecond;
+constexpr int64_t kLongestPatience = 2 * kSecond;
+
+// A rival founder holds the name for a moment before it listens.
+constexpr int64_t kPatienceWithRivals = 2 * kSecond;
+
+constexpr int kNewcomersPerTurn = 256;
+
+// All that a newcomer is told. The first two fields stay the same in every version.
+struct Welcome {
+    uint32_t magic = kMagic;
+    uint32_t version = kLayoutVersion;
+    uint32_t chunk_count = 0;
+    int32_t refusal = 0;
+};
+
+enum Enclosure { kMemory, kListener, kBoardIn, kBoardOut, kEnclosures };
+
+Failure try_again()
+{
+    return fail_plainly(ECANCELED, "no member answered");
+}
+
+Result<> check(const Welcome &welcome, const Packet &packet)
+{
+    if (packet.size == 0)
+        return try_again();
+    if (packet.size < offsetof(Welcome, chunk_count) || welcome.magic != kMagic)
+        return fail(EPROTO, "the holder of the name is not a group");
+    if (welcome.version != kLayoutVersion)
+        return fail(EPROTO, "the group has version %u, and this library version %u",
+                    welcome.version, kLayoutVersion);
+    if (welcome.refusal == EACCES)
+        return fail(EACCES, "the group does not admit this user");
+    if (welcome.refusal == EMFILE || packet.descriptors_dropped)
+        return fail(EMFILE, "there are too many descriptors to pass those of the group");
+    if (packet.size != sizeof welcome || packet.descriptor_count != kEnclosures)
+        return fail(EPROTO, "the group's welcome is garbled");
+    return {};
+}
+
+uint64_t default_pool_size()
+{
+    return std::min<uint64_t>(sysconf(_SC_PHYS_PAGES) * page_size() / 2, HDC_MAX_POOL_SIZE);
+}
+
+} // namespace
+
+Result<Admission> Admission::enter(const Address &address, const hdc_group_options &options,
+                                   Deadline &deadline)
+{
+    Deadline rivalry(kPatienceWithRivals);
+    for (int64_t patience = kFirstPatience;; patience = std::min(2 * patience, kLongestPatience)) {
+        Result<Admission> joined = apply(address, patience, deadline);
+        if (failed_with(joined, ECONNREFUSED)) {
+            if (options.flags & HDC_GROUP_EXISTING)
+                return fail(ENOENT, "there is no group of that name");
+            Result<Admission> founded = found(address, options);
+            if (!failed_with(founded, EADDRINUSE) || rivalry.passed() || deadline.passed())
+                return founded;
+        } else if (!failed_with(joined, ECANCELED)) {
+            return joined;
+        } else if (deadline.passed()) {
+            return deadline.expired("no member of the group has answered");
+        }
+        usleep(200);
+    }
+}
+
+Result<Admission> Admission::found(const Address &address, const hdc_group_options &options)
+{
+    Memory memory = HDC_TRY(Memory::create(options.pool_size ?: default_pool_size()));
+    Deadline patience(FileLock::kPatience);
+    Roster roster = HDC_TRY(Roster::enrol(memory, HDC_TRY(Roster::Board::create()), patience));
+    Fd listener = HDC_TRY(claim(address));
+    return Admission(address, std::move(memory), std::move(roster), std::move(listener));
+}
+
+Result<Admission> Admission::apply(const Address &address, int64_t patience_ns, Deadline &deadline)
+{
+    const Connection connection = HDC_TRY(Connection::dial(address, deadline));
+    Deadline patience(std::min(patience_ns, deadline.remaining_ns()));
+    if (!HDC_TRY(await_readable(connection.fd(), patience)))
+        return try_again();
+
+    Welcome welcome;
+    Packet packet = HDC_TRY(connection.receive(std::as_writable_bytes(std::span(&welcome, 1))));
+    auto &enclosed = packet.descriptors;
+    if (const Result<> valid = check(welcome, packet); !valid) {
+        FileLock::close(std::move(enclosed[kMemory]));
+        return Failure(valid.error());
+    }
+    Memory memory = HDC_TRY(Memory::adopt(std::move(enclosed[kMemory]), welcome.chunk_count));
+    Roster roster = HDC_TRY(Roster::enrol(
+        memory, {std::move(enclosed[kBoardIn]), std::move(enclosed[kBoardOut])}, deadline));
+    return Admission(address, std::move(memory), std::move(roster), std::move(enclosed[kListener]));
+}
+
+Admission::~Admission()
+{
+    if (file_)
+        file_->keep();
+}
+
+bool Admission::admit_waiting() const
+{
+    for (int turn = 0; turn < kNewcomersPerTurn; turn++) {
+        Result<Fd> socket = Fd::create("accept a newcomer", [&] {
+            return accept4(listener(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        });
+        if (!socket)
+            return failed_with(socket, EAGAIN);
+        welcome(*std::move(socket));
+    }
+    return false;
+}
+
+void Admission::welcome(Fd socket) const
+{
+    const Result<Connection> newcomer = Connection::adopt(std::move(socket));
+    if (!newcomer)
+        return;
+    Welcome welcome{.chunk_count = memory_.chunk_count(), .refusal = 0};
+    const auto bytes = std::as_bytes(std::span(&welcome, 1));
+    const int enclosed[kEnclosures] = {memory_.file().get(), listener(), roster_.board().in.get(),
+                                       roster_.board().out.get()};
+    if (!address_.admits(newcomer->peer()))
+        welcome.refusal = EACCES;
+    else if (failed_with(newcomer->send(bytes, enclosed), EMFILE))
+        welcome.refusal = EMFILE;
+    if (welcome.refusal)
+        (void)newcomer->send(bytes);
+}
+
+// The flag turns away a newcomer that has been welcomed but has not enrolled, which would otherwise
+// go on alone behind a removed socket file.
+void Admission::dissolve_if_empty()
+{
+    Root &root = memory_.root();
+    const auto empty = [&] {
+        return std::ranges::all_of(root.members, [](const Member &each) { return each.serial == 0; });
+    };
+    if (!empty())
+        return;
+    Deadline patience(kFirstPatience);
+    if (const auto lock = FileLock::take(memory_.file(), FileLock::control, patience); lock && empty()) {
+        root.dissolved = true;
+        file_.reset();
+    }
+}
+
+} // namespace hdc::queue

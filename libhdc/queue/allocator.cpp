@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/allocator.hpp"
+
+#include <sched.h>
+
+namespace hdc::queue {
+namespace {
+
+constexpr BufferIndex kPastAnySpan = kIndexesPerChunk - 1;
+
+// A class this small grows rather than make its cursor step over buffers that are in flight.
+constexpr uint64_t kCheapShelf = 4 * kMiB;
+constexpr uint64_t kMissesPerHit = 8;
+
+constexpr int64_t kLeastGrowthBetweenSweeps = 64 * kMiB;
+constexpr int64_t kPatienceWithBuilders = 50 * kMillisecond;
+
+} // namespace
+
+Allocator::Allocator(const Memory &memory, Heap &heap, Chores &chores, MemberId self)
+    : memory_(memory), heap_(heap), chores_(chores), self_(self),
+      growth_before_sweep_(kLeastGrowthBetweenSweeps)
+{
+    std::ranges::fill(cursors_, kPastAnySpan);
+}
+
+// It never throws, since a caller may hold the lock of a route.
+Result<Allocator::Claim> Allocator::search(uint32_t size_class, State::Kind kind)
+try {
+    const SizeClass &shape = kClasses[size_class];
+    if (shape.chunks > heap_.chunks_for(size_class))
+        return fail(EMSGSIZE, "a buffer of that size does not fit in the group's pool");
+    const std::lock_guard lock(mutexes_[size_class]);
+    if (!shelves_[size_class])
+        shelves_[size_class] = std::make_unique<Shelf>();
+    Shelf &shelf = *shelves_[size_class];
+
+    for (uint64_t misses = 0;;) {
+        Claim claim{cursors_[size_class], {}};
+        if (number_of(claim.index) < shape.buffers) {
+            cursors_[size_class] = claim.index + 1;
+            if (try_claim(claim, size_class, kind))
+                return claim;
+            misses++;
+            shelf.misses++;
+        } else if (!shelf.spans.empty()) {
+            const Span next = shelf.spans.front();
+            shelf.spans.pop_front();
+            if (heap_.exists(next))
+                enter(shelf, next);
+            continue;
+        }
+        if (!should_grow(shelf, shape, misses))
+            continue;
+        const Result<Span> span = grow(size_class);
+        if (!span)
+            return failed_with(span, ENOMEM) ? scavenge(shelf, size_class, kind)
+                                             : Failure(span.error());
+        enter(shelf, *span);
+        misses = 0;
+    }
+} catch (const std::bad_alloc &) {
+    return fail_plainly(ENOMEM, "out of memory");
+}
+
+// A large shelf grows by a quarter whenever a lap's worth of misses has brought few hits, which
+// bounds both the memory and the probes for each allocation.
+bool Allocator::should_grow(Shelf &shelf, const SizeClass &shape, uint64_t misses_in_a_row) const
+{
+    const uint64_t capacity = shelf.spans.size() * shape.buffers;
+    const uint64_t cheap = std::min(kCheapShelf, memory_.chunk_count() * kChunkSize / 64);
+    if (misses_in_a_row >= capacity ||
+        (misses_in_a_row >= kMissesPerHit && shelf.spans.size() * shape.span_size() < cheap))
+        shelf.spans_to_add = std::max<size_t>(shelf.spans_to_add, 1);
+    if (shelf.misses >= capacity) {
+        if (shelf.probes * kMissesPerHit < shelf.misses * (kMissesPerHit + 1))
+            shelf.spans_to_add = shelf.spans.size() / 4 + 1;
+        shelf.probes = shelf.misses = 0;
+    }
+    if (shelf.spans_to_add == 0 || misses_in_a_row < std::min(capacity, kMissesPerHit))
+        return false;
+    shelf.spans_to_add--;
+    return true;
+}
+
+void Allocator::enter(Shelf &shelf, const Span &span)
+{
+    shelf.spans.push_back(span);
+    shelf.probes += span.shape().buffers;
+    cursors_[span.use.size_class] = span.begin();
+    for (uint32_t ahead = 0; ahead <= kFetchDistance; ahead++)
+        fetch_ahead(span.use.size_class, span.begin() + ahead);
+}
+
+// Sweeping as the pool grows lets memory that one size has freed serve another.
+Result<Span> Allocator::grow(uint32_t size_class)
+{
+    const auto size = static_cast<int64_t>(kClasses[size_class].span_size());
+    if ((growth_before_sweep_ -= size) < 0) {
+        const auto committed = static_cast<int64_t>(heap_.sweep(Heap::Sweep::idle_spans));
+        growth_before_sweep_ = std::max(kLeastGrowthBetweenSweeps, committed / 2);
+    }
+    const Span span = HDC_TRY(heap_.carve(size_class));
+    chores_.request(Chores::sweep_pool);
+    return span;
+}
+
+// The pool is full, so use anybody's free buffer or the space of anybody's free spans.
+Result<Allocator::Claim> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind)
+{
+    Claim claim{};
+    const auto claim_in = [&](const Span &span) {
+        for (claim.index = span.begin(); claim.index < span.end(); claim.index++)
+            if (try_claim(claim, span.use.size_class, kind))
+                return true;
+        return false;
+    };
+    const auto claim_equal = [&](const Span &span) {
+        if (span.use.size_class != size_class || !claim_in(span))
+            return false;
+        cursors_[size_class] = claim.index + 1;
+        return true;
+    };
+    const auto claim_larger = [&](const Span &span) {
+        return size_class != kReferenceClass && span.use.size_class > size_class && claim_in(span);
+    };
+
+    shelf.spans_to_add = 0;
+    for (Deadline patience(kPatienceWithBuilders);; sched_yield()) {
+        const uint32_t released = memory_.root().spans_released;
+        const bool was_in_flux = heap_.in_flux();
+        if (heap_.any_span(claim_equal))
+            return claim;
+        heap_.sweep(Heap::Sweep::all_free_spans);
+        const Result<Span> span = grow(size_class);
+        if (span)
+            enter(shelf, *span);
+        else if (heap_.any_span(claim_larger))
+            return claim;
+        else if (!(was_in_flux || heap_.in_flux() || released != memory_.root().spans_released) ||
+                 patience.passed())
+            return Failure(span.error());
+        if (span && claim_equal(*span))
+            return claim;
+    }
+}
+
+} // namespace hdc::queue

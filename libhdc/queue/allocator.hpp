@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/chores.hpp"
+#include "queue/heap.hpp"
+
+#include <deque>
+#include <memory>
+#include <mutex>
+
+namespace hdc::queue {
+
+// Finds free buffers. There are no free lists to lose in a crash: a buffer is freed by one store to
+// its state, and a member walks round its spans looking for that. Buffers mostly come back in the
+// order in which they left, so the next one is free and can be fetched ahead. Any thread may call.
+class Allocator {
+public:
+    struct Claim {
+        BufferIndex index;
+        State state;
+    };
+
+    Allocator(const Memory &memory, Heap &heap, Chores &chores, MemberId self);
+
+    // Puts a free buffer of at least `size_class` in the state `kind`, for this member.
+    [[gnu::always_inline]] Result<Claim> take(uint32_t size_class, State::Kind kind)
+    {
+        const BufferIndex index = cursors_[size_class];
+        Claim claim{index, {}};
+        if (number_of(index) >= kClasses[size_class].buffers || !try_claim(claim, size_class, kind))
+            [[unlikely]] return search(size_class, kind);
+        cursors_[size_class] = index + 1;
+        fetch_ahead(size_class, index + kFetchDistance);
+        return claim;
+    }
+
+private:
+    static constexpr uint32_t kFetchDistance = 8;
+
+    // This member's spans of one class, with the one under the cursor last.
+    struct Shelf {
+        std::deque<Span> spans;
+        uint64_t probes = 0;
+        uint64_t misses = 0;
+        size_t spans_to_add = 0;
+    };
+
+    [[gnu::always_inline]] bool try_claim(Claim &claim, uint32_t size_class, State::Kind kind) const
+    {
+        std::atomic<State> &word = memory_.header(claim.index).state;
+        State state = word;
+        claim.state = state.renewed(kind, self_);
+        return state.is(State::free, size_class) && word.compare_exchange_strong(state, claim.state);
+    }
+
+    [[gnu::always_inline]] void fetch_ahead(uint32_t size_class, BufferIndex index) const
+    {
+        const SizeClass &shape = kClasses[size_class];
+        if (number_of(index) < shape.buffers) {
+            prefetch_for_writing(&memory_.header(index));
+            prefetch_for_writing(memory_.pool() + shape.offset_of(index));
+        }
+    }
+
+    Result<Claim> search(uint32_t size_class, State::Kind kind);
+    bool should_grow(Shelf &shelf, const SizeClass &shape, uint64_t misses_in_a_row) const;
+    void enter(Shelf &shelf, const Span &span);
+    Result<Span> grow(uint32_t size_class);
+    Result<Claim> scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind);
+
+    const Memory &memory_;
+    Heap &heap_;
+    Chores &chores_;
+    const MemberId self_;
+    Relaxed<BufferIndex> cursors_[kClassCount];
+    std::atomic<int64_t> growth_before_sweep_;
+    std::mutex mutexes_[kClassCount];
+    std::unique_ptr<Shelf> shelves_[kClassCount]; // each under its mutex
+};
+
+} // namespace hdc::queue

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/allocator.hpp"
+
+namespace hdc::queue {
+
+// Buffers, their chains and the references between them. Any thread may call it, on buffers that
+// no other thread is using.
+class Buffers {
+public:
+    Buffers(const Memory &memory, Heap &heap, Chores &chores, MemberId self)
+        : memory_(memory), heap_(heap), self_(self), allocator_(memory, heap, chores, self)
+    {
+    }
+
+    [[gnu::always_inline]] Result<hdc_buffer> allocate(size_t size)
+    {
+        if (size > HDC_MAX_BUFFER_SIZE) [[unlikely]]
+            return fail_plainly(EMSGSIZE, "a buffer has at most 4 GiB");
+        const auto [index, state] =
+            HDC_TRY(allocator_.take(class_for(std::max<size_t>(size, 1)), State::held));
+        Header &header = memory_.header(index);
+        const uint64_t offset = kClasses[header.size_class].offset_of(index);
+        header.size = size;
+        header.length = size;
+        header.born_ns = memory_.root().records_births ? now_ns() : 0;
+        header.data = offset / HDC_BUFFER_ALIGNMENT;
+        header.next = kNoBuffer;
+        header.user_lines = 0;
+        return hdc_buffer{handle_of(index, state), memory_.pool() + offset, size, size};
+    }
+
+    // Checks that this member holds the buffer, and as the head of its chain.
+    [[gnu::always_inline]] Result<BufferIndex> find_head(hdc_handle handle) const
+    {
+        const BufferIndex index = index_of(handle);
+        if (chunk_of(index) < memory_.chunk_count() &&
+            memory_.header(index).state.load() == held_by(self_, handle)) [[likely]]
+            return index;
+        HDC_TRY(find_linked(handle));
+        return fail_plainly(EINVAL, "the buffer is in another buffer's chain");
+    }
+
+    Result<BufferIndex> find(hdc_handle handle) const
+    {
+        const Result<BufferIndex> head = find_head(handle);
+        return failed_with(head, EINVAL) ? index_of(handle) : head;
+    }
+
+    // The rest take buffers that the caller has.
+
+    [[gnu::always_inline]] hdc_buffer describe(BufferIndex index) const
+    {
+        const Header &header = memory_.header(index);
+        return {handle_of(index, header.state), data_of(header), header.size, header.length};
+    }
+
+    // The head goes last, so that whatever is left of a chain still leads to its holder.
+    [[gnu::always_inline]] void free(BufferIndex head)
+    {
+        for (BufferIndex index = memory_.header(head).next; index != kNoBuffer;) [[unlikely]]
+            release(std::exchange(index, memory_.header(index).next), self_);
+        release(head, self_);
+    }
+
+    [[gnu::always_inline]] uint64_t chain_length(BufferIndex index) const
+    {
+        uint64_t length = 0;
+        for (; index != kNoBuffer; index = memory_.header(index).next)
+            length += memory_.header(index).length;
+        return length;
+    }
+
+    Result<> set_length(BufferIndex index, size_t length);
+    void write_user_data(BufferIndex index, size_t offset, std::span<const std::byte> bytes);
+    void read_user_data(BufferIndex index, size_t offset, std::span<std::byte> bytes) const;
+    Result<BufferIndex> share(BufferIndex first);
+    Result<> append(BufferIndex head, BufferIndex other);
+    uint32_t chain_count(BufferIndex head) const;
+    Result<BufferIndex> chain_member(BufferIndex head, uint32_t position) const;
+
+    // Copies as much as fits of a chain whose head is in `state`. It may be one that is queued, and
+    // then this gives false if somebody took it meanwhile.
+    bool copy_out(BufferIndex head, State state, const hdc_message &message) const;
+
+    // Frees what `dead` held. Gives false if a count of references cannot be repaired yet.
+    bool recover(MemberId dead);
+
+    static Result<> check_user_range(size_t offset, size_t size)
+    {
+        if (size > HDC_USER_DATA_SIZE || offset > HDC_USER_DATA_SIZE - size)
+            return fail_plainly(ERANGE, "a buffer has 256 bytes of user data");
+        return {};
+    }
+
+private:
+    static uint32_t count_in(uint64_t references) { return static_cast<uint32_t>(references); }
+
+    std::byte *data_of(const Header &header) const
+    {
+        return memory_.pool() + uint64_t{header.data} * HDC_BUFFER_ALIGNMENT;
+    }
+
+    [[gnu::always_inline]] void release(BufferIndex index, MemberId holder)
+    {
+        Header &header = memory_.header(index);
+        const uint32_t size_class = header.size_class;
+        // Only a holder of the data can add a reference, so a count of 0 stays 0.
+        if (size_class != kReferenceClass && count_in(header.references) == 0) [[likely]]
+            header.state.store(header.state.load().as(State::free, size_class),
+                               std::memory_order_release);
+        else
+            release_shared(header, holder);
+    }
+
+    Result<BufferIndex> find_linked(hdc_handle handle) const;
+    std::byte *user_data_of(BufferIndex index) const;
+
+    std::span<const std::byte> valid_user_data(BufferIndex index) const
+    {
+        return {user_data_of(index), memory_.header(index).user_lines * kCacheLine};
+    }
+
+    void link(BufferIndex index, BufferIndex head);
+    Result<BufferIndex> refer_to(BufferIndex index);
+    void release_shared(Header &header, MemberId holder);
+    static void free_if_unreferenced(Header &origin);
+    bool recount(BufferIndex origin);
+
+    const Memory &memory_;
+    Heap &heap_;
+    const MemberId self_;
+    Allocator allocator_;
+};
+
+} // namespace hdc::queue

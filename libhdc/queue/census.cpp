@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/census.hpp"
+
+#include <cstring>
+
+namespace hdc::queue {
+
+hdc_group_info describe_group(const Group &group)
+{
+    hdc_group_info info{};
+    info.pool_size = uint64_t{group.memory.chunk_count()} * kChunkSize;
+    info.committed_bytes = group.heap.committed_bytes();
+    group.heap.for_each_buffer([&](BufferIndex, const Header &header, State state) {
+        const State::Kind kind = state.kind();
+        if (kind == State::absent || kind == State::free || kind == State::reserved)
+            return;
+        info.buffers++;
+        if (header.size_class != kReferenceClass)
+            info.used_bytes += header.size;
+    });
+    for (const Member &member : group.memory.root().members)
+        info.members += member.serial != 0;
+    info.queues = list_queues(group, {});
+    std::strncpy(info.name, group.admission.address().name(), HDC_NAME_MAX);
+    return info;
+}
+
+// The drops are read before the head, and the head before the tail, so no difference is negative.
+hdc_queue_info describe_queue(const Fifo &fifo)
+{
+    const QueueRecord &record = fifo.record();
+    hdc_queue_info info{};
+    info.overwritten = record.overwritten;
+    info.expired = record.expired;
+    const uint64_t head = record.head;
+    const uint64_t tail = std::max(fifo.tail(), head);
+    const uint64_t bypassed = record.bypassed;
+    info.enqueued = tail - record.first_position + bypassed;
+    info.dequeued = head - record.first_position + bypassed - info.overwritten - info.expired;
+    info.unrouted = record.unrouted;
+    info.times_full = record.times_full;
+    info.max_age_ns = record.max_age_ns;
+    info.id = fifo.id();
+    info.depth = fifo.config().depth;
+    info.backlog = std::min<uint64_t>(tail - head, info.depth);
+    info.flags = record.flags;
+    info.everyone = record.everyone;
+    std::memcpy(info.name, record.name, HDC_QUEUE_NAME_MAX);
+    return info;
+}
+
+size_t list_members(const Group &group, std::span<hdc_member_info> room)
+{
+    std::vector<hdc_member_info> holdings(HDC_MAX_MEMBERS);
+    group.heap.for_each_buffer([&](BufferIndex, const Header &header, State state) {
+        if (state.kind() == State::linked)
+            state = group.memory.header(state.detail()).state;
+        if (state.kind() == State::held && state.detail() < HDC_MAX_MEMBERS) {
+            holdings[state.detail()].buffers++;
+            holdings[state.detail()].bytes += header.size;
+        }
+    });
+
+    size_t count = 0;
+    for (MemberId id = 0; id < HDC_MAX_MEMBERS; id++) {
+        const Member &member = group.memory.root().members[id];
+        if (member.serial == 0 || count++ >= room.size())
+            continue;
+        hdc_member_info &info = room[count - 1] = holdings[id];
+        info.pid = member.pid;
+        info.uid = member.uid;
+        info.self = id == group.self;
+        std::memcpy(info.command, member.command, sizeof member.command);
+    }
+    return count;
+}
+
+size_t list_queues(const Group &group, std::span<hdc_queue_info> room)
+{
+    size_t count = 0;
+    group.memory.for_each_record([&](QueueId id, QueueConfig config) {
+        const Fifo fifo(group.memory, id, config);
+        if (count < room.size() && !fifo.gone())
+            room[count] = describe_queue(fifo);
+        count += !fifo.gone();
+    });
+    return count;
+}
+
+} // namespace hdc::queue

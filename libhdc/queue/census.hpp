@@ -1,0 +1,14 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/group.hpp"
+
+// Figures about a group, taken while it runs. The lists return how many there are.
+namespace hdc::queue {
+
+hdc_group_info describe_group(const Group &group);
+hdc_queue_info describe_queue(const Fifo &fifo);
+size_t list_members(const Group &group, std::span<hdc_member_info> room);
+size_t list_queues(const Group &group, std::span<hdc_queue_info> room);
+
+} // namespace hdc::queue

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/courier.hpp"
+
+namespace hdc::queue {
+
+void Courier::overwrite(Fifo fifo) const
+{
+    if (const auto oldest = fifo.front(); oldest && !fifo.may_have_room())
+        drop(fifo, *oldest, fifo.record().overwritten);
+}
+
+bool Courier::expire(Fifo fifo) const
+{
+    const int64_t now = now_ns();
+    bool dropped = false;
+    while (const auto oldest = fifo.front()) {
+        const int64_t age = now - memory_.header(oldest->index).born_ns;
+        if (std::cmp_less(age, uint64_t{fifo.record().max_age_ns}) ||
+            !fifo.has_message_at(oldest->position + 1))
+            break;
+        dropped |= drop(fifo, *oldest, fifo.record().expired);
+    }
+    return dropped;
+}
+
+bool Courier::drop(const Fifo &fifo, const Fifo::Front &front, std::atomic<uint64_t> &counter) const
+{
+    if (!fifo.take(front, self_))
+        return false;
+    counter++;
+    buffers_.free(front.index);
+    return true;
+}
+
+} // namespace hdc::queue

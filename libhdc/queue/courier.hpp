@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/buffers.hpp"
+#include "queue/fifo.hpp"
+
+namespace hdc::queue {
+
+// Puts messages into queues and finds the next to come out, dropping what a queue's policy says.
+// It neither waits nor wakes. Any thread may call it.
+class Courier {
+public:
+    Courier(const Memory &memory, Buffers &buffers, MemberId self)
+        : memory_(memory), buffers_(buffers), self_(self)
+    {
+    }
+
+    [[gnu::always_inline]] Fifo::Push put(const Fifo &fifo, BufferIndex head, State held) const
+    {
+        Header &header = memory_.header(head);
+        header.message_length = buffers_.chain_length(head);
+        if (fifo.config().ages && header.born_ns == 0) [[unlikely]]
+            header.born_ns = now_ns();
+        for (;;) {
+            const Fifo::Push outcome = fifo.push(head, held, self_);
+            if (outcome != Fifo::Push::full || !fifo.config().overwrites) [[likely]]
+                return outcome;
+            overwrite(fifo);
+        }
+    }
+
+    static bool accepts(const Fifo &fifo) { return fifo.config().overwrites || fifo.may_have_room(); }
+
+    // Sets `made_room` if it drops anything.
+    [[gnu::always_inline]] std::optional<Fifo::Front> next(const Fifo &fifo, bool &made_room) const
+    {
+        if (fifo.config().ages) [[unlikely]]
+            made_room |= expire(fifo);
+        return fifo.front();
+    }
+
+private:
+    void overwrite(Fifo fifo) const;
+    bool expire(Fifo fifo) const;
+    bool drop(const Fifo &fifo, const Fifo::Front &front, std::atomic<uint64_t> &counter) const;
+
+    const Memory &memory_;
+    Buffers &buffers_;
+    const MemberId self_;
+};
+
+} // namespace hdc::queue

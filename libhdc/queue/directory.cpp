@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/directory.hpp"
+
+#include "queue/grants.hpp"
+#include "queue/identity.hpp"
+
+#include <cstring>
+
+namespace hdc::queue {
+namespace {
+
+Result<> check_name(const char *name)
+{
+    if (strnlen(name, HDC_QUEUE_NAME_MAX + 1) > HDC_QUEUE_NAME_MAX)
+        return fail(ENAMETOOLONG, "a queue's name has at most %d bytes", HDC_QUEUE_NAME_MAX);
+    return {};
+}
+
+Result<> check_rights(uint32_t rights)
+{
+    if (rights & ~HDC_RIGHT_ALL)
+        return fail(EINVAL, "%#x has a bit that is not a right", rights);
+    return {};
+}
+
+Result<> check(const hdc_queue_options &options)
+{
+    if (options.depth > HDC_MAX_QUEUE_DEPTH)
+        return fail(EINVAL, "a depth of %u is above the limit of %d", options.depth,
+                    HDC_MAX_QUEUE_DEPTH);
+    if (options.flags & ~(HDC_QUEUE_OVERWRITE | HDC_QUEUE_UNIQUE))
+        return fail(EINVAL, "%#x has a bit that is not a queue's flag", options.flags);
+    if (std::ranges::any_of(options.reserved, std::identity{}))
+        return fail(EINVAL, "a reserved option is not zero");
+    return check_rights(options.everyone);
+}
+
+QueueConfig next_incarnation(QueueConfig config, QueueConfig::Phase phase)
+{
+    // No pass is ever for incarnation 0.
+    if (++config.incarnation == 0)
+        config.incarnation = 1;
+    config.phase = phase;
+    config.may_be_source = false;
+    return config;
+}
+
+void reset(QueueRecord &record, const char *name, const hdc_queue_options &options)
+{
+    for (std::atomic<uint64_t> *counter : {&record.bypassed, &record.times_full, &record.overwritten,
+                                           &record.expired, &record.unrouted})
+        *counter = 0;
+    record.max_age_ns = options.max_age_ns;
+    record.flags = options.flags;
+    record.everyone = options.everyone;
+    record.grant_count = 0;
+    record.sources.clear();
+    std::strncpy(record.name, name, HDC_QUEUE_NAME_MAX);
+}
+
+} // namespace
+
+Result<QueueId> Directory::create(const char *name, const hdc_queue_options &options)
+{
+    HDC_TRY(check_name(name));
+    HDC_TRY(check(options));
+    const FileLock lock = HDC_TRY(memory_.lock_control());
+    if ((options.flags & HDC_QUEUE_UNIQUE) && HDC_TRY(find(name)))
+        return fail(EEXIST, "another queue has that name");
+
+    Root &root = memory_.root();
+    const QueueId id = HDC_TRY(vacant_id());
+    const uint32_t depth = options.depth ?: HDC_DEFAULT_QUEUE_DEPTH;
+    QueueConfig config = next_incarnation(root.configs[id], QueueConfig::open);
+    config.depth = depth;
+    config.ring_order = std::bit_width(depth - 1);
+    config.overwrites = (options.flags & HDC_QUEUE_OVERWRITE) != 0;
+    config.ages = options.max_age_ns != 0;
+    config.link = QueueSet::kEnd;
+
+    const Fifo fifo(memory_, id, config);
+    ports_.prepare(id);
+    HDC_TRY(Memory::commit(&fifo.record(), sizeof(QueueRecord)));
+    HDC_TRY(fifo.format());
+    reset(fifo.record(), name, options);
+    HDC_TRY(add_grant(root, fifo.record(), getpid(), ports_.identity(), HDC_RIGHT_ALL));
+    if (config.ages)
+        root.records_births = true;
+    root.next_queue = id + 1;
+    root.configs[id] = config;
+    HDC_TRY(ports_.try_attach(fifo));
+    root.directory_changed.notify();
+    return id;
+}
+
+Result<QueueId> Directory::vacant_id() const
+{
+    const Root &root = memory_.root();
+    for (QueueId step = 0; step < HDC_MAX_QUEUES; step++) {
+        const QueueId id = (root.next_queue + step) % HDC_MAX_QUEUES;
+        const QueueConfig config = root.configs[id];
+        if (config.phase == QueueConfig::never_used || config.phase == QueueConfig::closed)
+            return id;
+    }
+    return fail(ENOSPC, "the group has %d queues already", HDC_MAX_QUEUES);
+}
+
+Result<> Directory::destroy(QueueId id)
+{
+    HDC_TRY(start_closing(id));
+    finish_closing(id);
+    return {};
+}
+
+Result<> Directory::start_closing(QueueId id)
+{
+    const FileLock lock = HDC_TRY(memory_.lock_control());
+    const Fifo fifo = HDC_TRY(ports_.open(id, HDC_RIGHT_MANAGE));
+    if (routes_.is_source(id) || routes_.is_destination(id))
+        return fail(EBUSY, "queue %u is an end of a route", id);
+    QueueConfig config = next_incarnation(fifo.config(), QueueConfig::closing);
+    config.link = self_;
+    memory_.root().configs[id] = config;
+    return {};
+}
+
+void Directory::finish_closing(QueueId id)
+{
+    const Fifo fifo(memory_, id);
+    fifo.notify(Side::message, self_);
+    fifo.notify(Side::room, self_);
+    memory_.root().directory_changed.notify();
+    uint64_t at = 0;
+    for (BufferIndex message; (message = fifo.salvage(at, self_)) != kNoBuffer;)
+        buffers_.free(message);
+    QueueConfig config = fifo.config();
+    config.phase = QueueConfig::closed;
+    memory_.root().configs[id] = config;
+}
+
+void Directory::recover(MemberId dead)
+{
+    memory_.for_each_record([&](QueueId id, QueueConfig config) {
+        if (config.phase == QueueConfig::closing && config.link == dead)
+            finish_closing(id);
+    });
+}
+
+Result<> Directory::grant(QueueId id, pid_t pid, uint32_t rights)
+{
+    if (pid <= 0)
+        return fail(EINVAL, "%d is not a pid", pid);
+    HDC_TRY(check_rights(rights));
+    const FileLock lock = HDC_TRY(memory_.lock_control());
+    const Fifo fifo = HDC_TRY(ports_.open(id, HDC_RIGHT_MANAGE));
+    HDC_TRY(add_grant(memory_.root(), fifo.record(), pid, HDC_TRY(identify(pid)), rights));
+    memory_.root().directory_changed.notify();
+    return {};
+}
+
+Result<std::optional<QueueId>> Directory::find(const char *name) const
+{
+    HDC_TRY(check_name(name));
+    if (!*name)
+        return fail(EINVAL, "the queue's name is empty");
+    for (QueueId id = 0; id < HDC_MAX_QUEUES; id++) {
+        const Fifo fifo(memory_, id);
+        if (!fifo.gone() && std::strcmp(fifo.record().name, name) == 0 && !fifo.gone())
+            return id;
+    }
+    return std::nullopt;
+}
+
+} // namespace hdc::queue

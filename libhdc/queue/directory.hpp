@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/routes.hpp"
+
+namespace hdc::queue {
+
+// Creates, finds, shares and destroys queues. Each change commits with one write, so the death of
+// the control lock's holder leaves nothing to undo. Any thread may call it.
+class Directory {
+public:
+    Directory(const Memory &memory, Buffers &buffers, Ports &ports, const Routes &routes,
+              MemberId self)
+        : memory_(memory), buffers_(buffers), ports_(ports), routes_(routes), self_(self)
+    {
+    }
+
+    Result<QueueId> create(const char *name, const hdc_queue_options &options);
+    Result<> destroy(QueueId id);
+    Result<> grant(QueueId id, pid_t pid, uint32_t rights);
+    Result<std::optional<QueueId>> find(const char *name) const;
+
+    // Finishes what `dead` had begun to destroy.
+    void recover(MemberId dead);
+
+private:
+    Result<QueueId> vacant_id() const;
+    Result<> start_closing(QueueId id);
+    void finish_closing(QueueId id);
+
+    const Memory &memory_;
+    Buffers &buffers_;
+    Ports &ports_;
+    const Routes &routes_;
+    const MemberId self_;
+};
+
+} // namespace hdc::queue

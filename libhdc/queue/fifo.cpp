@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/fifo.hpp"
+
+#include <sched.h>
+
+namespace hdc::queue {
+
+uint64_t Fifo::tail() const
+{
+    uint64_t position = record_.tail;
+    uint64_t word;
+    find_tail(position, word);
+    return position;
+}
+
+// The new positions lie beyond any that a late caller of the last incarnation may hold.
+Result<> Fifo::format() const
+{
+    HDC_TRY(Memory::commit(memory_.ring(id_), ring_size() * sizeof(Slot)));
+    const uint64_t first = round_up(record_.head, HDC_MAX_QUEUE_DEPTH) + 3 * HDC_MAX_QUEUE_DEPTH;
+    for (uint64_t position = first - ring_size(); position < first; position++)
+        slot(position).store(stamp(position) | kNoBuffer, std::memory_order_relaxed);
+    record_.first_position = first;
+    record_.head = first;
+    record_.tail = first;
+    return {};
+}
+
+BufferIndex Fifo::salvage(uint64_t &at, uint32_t holder) const
+{
+    while (at < ring_size()) {
+        uint64_t word = slot(at);
+        if (const auto index = static_cast<BufferIndex>(word); word != 0 && index != kNoBuffer) {
+            std::atomic<State> &owner = memory_.header(index).state;
+            State state = owner.load().as(State::queued, State::place(id_, position_in(word)));
+            if (owner.compare_exchange_strong(state, state.renewed(State::held, holder)))
+                return index;
+        }
+        at += slot(at).compare_exchange_strong(word, 0);
+    }
+    Memory::give_back(memory_.ring(id_), Memory::kRingSize);
+    return kNoBuffer;
+}
+
+bool Fifo::was_pushed(const Memory &memory, BufferIndex index, State state)
+{
+    const Fifo fifo(memory, state.detail() >> State::kPositionBits);
+    if (fifo.config_.phase == QueueConfig::closed)
+        return false;
+    const uint64_t word = fifo.slot(state.detail());
+    return word != 0 && static_cast<BufferIndex>(word) == index &&
+           State::place(fifo.id_, position_in(word)) == state.detail();
+}
+
+void Fifo::wake(const Memory &memory, Waiters &waiting, MemberId self)
+{
+    Member *members = memory.root().members;
+    members[self].cpu = sched_getcpu();
+    waiting.last_waker = self + 1;
+    waiting.event.notify();
+    for (size_t word = 0; word < std::size(waiting.pollers); word++)
+        for (uint64_t bits = waiting.pollers[word]; bits; bits &= bits - 1)
+            members[word * 64 + std::countr_zero(bits)].relay.notify();
+}
+
+} // namespace hdc::queue

@@ -1,0 +1,215 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/memory.hpp"
+
+#include <optional>
+
+namespace hdc::queue {
+
+// What somebody may wait for.
+enum class Side { message, room };
+
+// A view of one incarnation of a queue: a ring of stamped slots for any number of producers and
+// consumers, with no lock.
+//
+// A push commits when it swaps its buffer into the slot after the last; a take commits when it
+// swaps the buffer's state from `queued` to `held`. The tail and the head follow, and whoever finds
+// one lagging moves on past it, so a member that dies or stops between the steps holds up nobody.
+class Fifo {
+public:
+    enum class Push { done, full, gone };
+
+    struct Front {
+        uint64_t position;
+        BufferIndex index;
+        State state;
+    };
+
+    Fifo(const Memory &memory, QueueId id) : Fifo(memory, id, memory.root().configs[id]) {}
+
+    Fifo(const Memory &memory, QueueId id, QueueConfig config)
+        : memory_(memory), record_(memory.record(id)), id_(id), config_(config)
+    {
+    }
+
+    QueueId id() const { return id_; }
+    QueueRecord &record() const { return record_; }
+
+    // As it was when the view was made, and as it is now.
+    QueueConfig config() const { return config_; }
+    QueueConfig latest_config() const { return memory_.root().configs[id_]; }
+
+    bool gone() const
+    {
+        const QueueConfig now = latest_config();
+        return now.incarnation != config_.incarnation || now.phase != QueueConfig::open;
+    }
+
+    // The buffer is in the state `held`, and stays so unless this succeeds.
+    [[gnu::always_inline]] Push push(BufferIndex index, State held, MemberId sender) const
+    {
+        Header &header = memory_.header(index);
+        header.sender = sender;
+        for (uint64_t position = record_.tail;; position++) {
+            uint64_t word;
+            if (!find_tail(position, word)) [[unlikely]]
+                return Push::gone;
+            if (!has_room_at(position)) [[unlikely]]
+                return Push::full;
+            header.state.store(held.as(State::queued, State::place(id_, position)),
+                               std::memory_order_release);
+            if (slot(position).compare_exchange_strong(word, stamp(position) | index)) [[likely]] {
+                record_.tail.store(position + 1, std::memory_order_release);
+                if (position % kSlotsPerLine == 0 && config_.depth > 4 * kSlotsPerLine)
+                    prefetch_for_writing(&slot(position + 2 * kSlotsPerLine));
+                return Push::done;
+            }
+            header.state.store(held, std::memory_order_release);
+        }
+    }
+
+    // Nothing if it is empty or gone.
+    [[gnu::always_inline]] std::optional<Front> front() const
+    {
+        for (;;) {
+            uint64_t position = record_.head;
+            if (gone()) [[unlikely]]
+                return {};
+            const uint64_t word = slot(position);
+            if (!stamped(word, position)) {
+                if (stamped(word, position - ring_size()))
+                    return {};
+                continue;
+            }
+            const auto index = static_cast<BufferIndex>(word);
+            const State state = memory_.header(index).state;
+            if (!state.is(State::queued, State::place(id_, position))) [[unlikely]]
+                record_.head.compare_exchange_strong(position, position + 1);
+            else if (record_.head.load() == position) [[likely]] // else the place may be a later one
+                return Front{position, index, state};
+        }
+    }
+
+    // False if somebody else took it.
+    [[gnu::always_inline]] bool take(Front front, uint32_t holder) const
+    {
+        const State held = front.state.renewed(State::held, holder);
+        if (!memory_.header(front.index).state.compare_exchange_strong(front.state, held))
+            return false;
+        record_.head.compare_exchange_strong(front.position, front.position + 1);
+        return true;
+    }
+
+    bool has_message_at(uint64_t position) const { return stamped(slot(position), position); }
+
+    // These may be true for a moment too long, and are true once the queue is gone.
+    bool may_have_message() const
+    {
+        const uint64_t position = record_.head;
+        return gone() || !stamped(slot(position), position - ring_size());
+    }
+
+    bool may_have_room() const
+    {
+        uint64_t position = record_.tail;
+        uint64_t word;
+        return !find_tail(position, word) || has_room_at(position);
+    }
+
+    bool ready(Side side) const { return side == Side::room ? may_have_room() : may_have_message(); }
+
+    Waiters &waiters(Side side) const
+    {
+        return side == Side::room ? record_.for_room : record_.for_message;
+    }
+
+    // Call after a push or a take, whose swap orders it against a waiter's ticket.
+    [[gnu::always_inline]] void notify(Side side, MemberId self) const
+    {
+        const Waiters &waiting = waiters(side);
+        uint64_t anybody = waiting.event.awaited();
+#pragma GCC unroll 4
+        for (const std::atomic<uint64_t> &pollers : waiting.pollers)
+            anybody |= pollers;
+        if (anybody) [[unlikely]]
+            wake(memory_, waiters(side), self);
+    }
+
+    // Starts to fetch the headers and data of the next few messages, from `position` on, so that
+    // their cache misses overlap. Returns where to go on from.
+    [[gnu::always_inline]] uint64_t fetch_ahead(uint64_t position) const
+    {
+        const uint64_t head = record_.head;
+        for (position = std::max(position, head); position < head + kFetchDistance; position++) {
+            const uint64_t word = slot(position);
+            if (!stamped(word, position))
+                break;
+            const auto index = static_cast<BufferIndex>(word);
+            const ChunkUse use = memory_.chunk(chunk_of(index)).use;
+            prefetch_for_writing(&memory_.header(index));
+            __builtin_prefetch(memory_.pool() + kClasses[use.size_class].offset_of(index));
+            if (position % kSlotsPerLine == 0 && position > head)
+                __builtin_prefetch(&slot(position + kSlotsPerLine));
+        }
+        return position;
+    }
+
+    uint64_t tail() const;
+
+    // Readies the ring of a queue that is about to open.
+    Result<> format() const;
+
+    // Zeroes the slots of a closing queue from `at` on, which makes late pushes fail. Stops at each
+    // message to give it to `holder`, and returns kNoBuffer at the end. It can be begun afresh.
+    BufferIndex salvage(uint64_t &at, uint32_t holder) const;
+
+    // Whether a buffer in the state `queued` did reach its slot, unless it has been taken since.
+    static bool was_pushed(const Memory &memory, BufferIndex index, State state);
+
+private:
+    static constexpr uint64_t kSlotsPerLine = kCacheLine / sizeof(Slot);
+    static constexpr uint64_t kFetchDistance = 8;
+
+    // Never 0. A thread would have to stall within one call for 2^31 messages to confuse two.
+    static uint64_t stamp(uint64_t position) { return (2 * position + 1) << 32; }
+    static bool stamped(uint64_t word, uint64_t position) { return !((word ^ stamp(position)) >> 32); }
+    static uint64_t position_in(uint64_t word) { return word >> 33; }
+
+    uint64_t ring_size() const { return uint64_t{1} << config_.ring_order; }
+    Slot &slot(uint64_t position) const { return memory_.ring(id_)[position & (ring_size() - 1)]; }
+
+    // Advances a lower bound of the tail to the tail. Each position is read before the incarnation
+    // is checked, so that none of a later incarnation is used with this one's ring size.
+    [[gnu::always_inline]] bool find_tail(uint64_t &position, uint64_t &word) const
+    {
+        while (!gone()) {
+            word = slot(position);
+            if (stamped(word, position - ring_size())) [[likely]]
+                return true;
+            position = stamped(word, position) ? position + 1
+                                               : std::max(position + 1, record_.head.load());
+        }
+        return false;
+    }
+
+    [[gnu::always_inline]] bool has_room_at(uint64_t position) const
+    {
+        if (position < record_.head_seen + config_.depth) [[likely]]
+            return true;
+        const uint64_t head = record_.head;
+        if (position >= head + config_.depth)
+            return false;
+        record_.head_seen = head;
+        return true;
+    }
+
+    static void wake(const Memory &memory, Waiters &waiting, MemberId self);
+
+    const Memory &memory_;
+    QueueRecord &record_;
+    const QueueId id_;
+    const QueueConfig config_;
+};
+
+} // namespace hdc::queue

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/file_lock.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+
+namespace hdc::queue {
+namespace {
+
+// Record locks belong to a process, so its threads take turns here first.
+std::atomic<bool> in_use[FileLock::kPurposes];
+
+void vacate_all()
+{
+    for (std::atomic<bool> &flag : in_use)
+        flag.store(false);
+}
+
+bool take_turn(int purpose)
+{
+    [[maybe_unused]] static const int installed = pthread_atfork(nullptr, nullptr, vacate_all);
+    return !in_use[purpose].exchange(true);
+}
+
+bool set_lock(int file, FileLock::Purpose purpose, short type)
+{
+    flock range{.l_type = type, .l_whence = SEEK_SET, .l_start = purpose, .l_len = 1, .l_pid = 0};
+    return fcntl(file, F_SETLK, &range) == 0;
+}
+
+} // namespace
+
+Result<FileLock> FileLock::take(const Fd &file, Purpose purpose, Deadline &deadline)
+{
+    const auto attempt = [&] {
+        if (!take_turn(purpose))
+            return false;
+        const bool locked = set_lock(file.get(), purpose, F_WRLCK);
+        in_use[purpose].store(locked);
+        return locked;
+    };
+    HDC_TRY(poll_for_lock(attempt, deadline));
+    return FileLock(file.get(), purpose);
+}
+
+FileLock::FileLock(FileLock &&other) noexcept
+    : file_(std::exchange(other.file_, -1)), purpose_(other.purpose_)
+{
+}
+
+FileLock::~FileLock()
+{
+    if (file_ < 0)
+        return;
+    set_lock(file_, purpose_, F_UNLCK);
+    in_use[purpose_].store(false);
+}
+
+void FileLock::close(Fd file)
+{
+    if (!file)
+        return;
+    Deadline never(-1);
+    for (const Purpose purpose : {reaping, control})
+        (void)poll_for_lock([&] { return take_turn(purpose); }, never);
+    file = {};
+    vacate_all();
+}
+
+} // namespace hdc::queue

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/group.hpp"
+
+#include <cinttypes>
+
+namespace hdc::queue {
+namespace {
+
+constexpr int64_t kPatienceToLeave = 100 * kMillisecond;
+
+Result<> check(const hdc_group_options &options)
+{
+    if (options.pool_size && (options.pool_size < kMiB || options.pool_size > HDC_MAX_POOL_SIZE))
+        return fail(EINVAL, "pool_size is %" PRIu64 ", and must be from 1 MiB to 128 GiB",
+                    options.pool_size);
+    if (options.flags & ~HDC_GROUP_EXISTING)
+        return fail(EINVAL, "%#x has a bit that is not a group's flag", options.flags);
+    if (options.wait_policy > HDC_WAIT_SLEEP)
+        return fail(EINVAL, "%u is not a wait_policy", options.wait_policy);
+    if (std::ranges::any_of(options.reserved, std::identity{}))
+        return fail(EINVAL, "a reserved option is not zero");
+    return {};
+}
+
+} // namespace
+
+Result<std::unique_ptr<Group>> Group::join(const char *name, const hdc_group_options &options,
+                                           Deadline deadline)
+{
+    HDC_TRY(check(options));
+    const Address address = HDC_TRY(Address::parse(name, "hdc-group"));
+    Fd chore_bell = HDC_TRY(create_eventfd());
+    Admission admission = HDC_TRY(Admission::enter(address, options, deadline));
+    auto group = std::make_unique<Group>(std::move(admission), std::move(chore_bell),
+                                         static_cast<hdc_wait_policy>(options.wait_policy));
+    HDC_TRY(group->keeper.start());
+    return group;
+}
+
+Group::Group(Admission admitted, Fd chore_bell, hdc_wait_policy policy)
+    : admission(std::move(admitted)), memory(admission.memory()), self(admission.roster().self()),
+      chores(std::move(chore_bell)), heap(memory, self), buffers(memory, heap, chores, self),
+      ports(memory, memory.root().members[self].identity, policy), courier(memory, buffers, self),
+      router(memory, buffers, courier, chores, self), routes(memory, ports, router),
+      directory(memory, buffers, ports, routes, self), relay(std::in_place, memory, self),
+      transfer(memory, buffers, ports, courier, router, *relay, self),
+      reaper(memory, heap, buffers, router, directory, self),
+      keeper(admission, heap, router, reaper, chores)
+{
+}
+
+// If it cannot reap itself now, the others do so when its lifeline closes.
+Group::~Group()
+{
+    relay.reset();
+    keeper.stop();
+    reaper.reap(self, admission.roster().serial(), Deadline(kPatienceToLeave));
+    admission.dissolve_if_empty();
+}
+
+Result<QueueId> Group::find(const char *name, Deadline deadline)
+{
+    std::optional<QueueId> found;
+    const auto attempt = [&]() -> Result<bool> {
+        found = HDC_TRY(directory.find(name));
+        if (!found)
+            HDC_TRY(transfer.check_running());
+        return found.has_value();
+    };
+    HDC_TRY(memory.root().directory_changed.await(attempt, deadline, "no queue has that name"));
+    return *found;
+}
+
+Result<uint32_t> Group::attach(QueueId id, Deadline deadline)
+{
+    const Fifo fifo = HDC_TRY(ports.look_up(id));
+    uint32_t rights = 0;
+    const auto attempt = [&]() -> Result<bool> {
+        rights = HDC_TRY(ports.try_attach(fifo));
+        if (!rights)
+            HDC_TRY(transfer.check_running());
+        return rights != 0;
+    };
+    HDC_TRY(memory.root().directory_changed.await(attempt, deadline,
+                                                  "this process has no grant on the queue"));
+    return rights;
+}
+
+Result<> Group::detach(QueueId id)
+{
+    HDC_TRY(Ports::check_id(id));
+    ports.detach(id);
+    relay->close(id);
+    return {};
+}
+
+Result<> Group::destroy(QueueId id)
+{
+    HDC_TRY(directory.destroy(id));
+    relay->close(id);
+    return {};
+}
+
+Result<int> Group::descriptor(QueueId id, unsigned event)
+{
+    if (event != HDC_READY_RECV && event != HDC_READY_SEND)
+        return fail(EINVAL, "a queue's descriptor is for HDC_READY_RECV or for HDC_READY_SEND");
+    const Side side = event == HDC_READY_SEND ? Side::room : Side::message;
+    const Fifo fifo =
+        HDC_TRY(ports.open(id, side == Side::room ? HDC_RIGHT_ENQUEUE : HDC_RIGHT_DEQUEUE));
+    ports[id].end(side).polled = true;
+    return relay->descriptor(fifo, side);
+}
+
+void Group::shut_down()
+{
+    transfer.shut_down();
+    memory.root().directory_changed.notify();
+    memory.for_each_record([&](QueueId id, QueueConfig) {
+        memory.record(id).for_message.event.notify();
+        memory.record(id).for_room.event.notify();
+    });
+}
+
+} // namespace hdc::queue

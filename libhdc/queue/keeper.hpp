@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/epoll.hpp"
+#include "queue/admission.hpp"
+#include "queue/reaper.hpp"
+
+#include <thread>
+
+namespace hdc::queue {
+
+// The thread that each member runs for its group. It admits newcomers, clears up after the dead and
+// returns idle memory. In a quiet group with a small pool it never wakes.
+class Keeper {
+public:
+    Keeper(const Admission &admission, Heap &heap, const Router &router, Reaper &reaper,
+           Chores &chores)
+        : admission_(admission), heap_(heap), router_(router), reaper_(reaper), chores_(chores)
+    {
+    }
+
+    Result<> start();
+    void stop();
+
+private:
+    // Keys in the epoll set, beside the ids of members.
+    enum Source : uint64_t { kListener = HDC_MAX_MEMBERS, kRosterBell, kChores };
+
+    struct Peer {
+        uint64_t serial = 0;
+        Fd lifeline;
+        bool to_reap = false;
+    };
+
+    void run();
+    void handle(uint64_t source);
+    bool catch_up();
+    Result<> watch_new_members();
+    bool reap_the_dead();
+    bool advance_routes();
+    void sweep_pool();
+
+    const Admission &admission_;
+    Heap &heap_;
+    const Router &router_;
+    Reaper &reaper_;
+    Chores &chores_;
+    std::optional<Epoll> epoll_;
+    std::array<Peer, HDC_MAX_MEMBERS> peers_;
+    bool roster_changed_ = false;
+    bool newcomers_wait_ = false;
+    int64_t next_advance_ns_ = 0;
+    int64_t next_sweep_ns_ = 0; // 0 while there is nothing to sweep
+    std::thread thread_;
+};
+
+} // namespace hdc::queue

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/reaper.hpp"
+
+namespace hdc::queue {
+
+bool Reaper::reap(MemberId dead, uint64_t serial, Deadline deadline)
+{
+    Member &member = memory_.root().members[dead];
+    if (member.serial != serial)
+        return true;
+    const Result<FileLock> lock = FileLock::take(memory_.file(), FileLock::reaping, deadline);
+    if (!lock || (member.serial == serial && !recover(dead)))
+        return false;
+    member.serial.compare_exchange_strong(serial, 0);
+    return true;
+}
+
+bool Reaper::recover(MemberId dead)
+{
+    heap_.recover(dead);
+    heap_.for_each_buffer([&](BufferIndex index, Header &header, State state) {
+        if (state.kind() == State::queued && header.sender == dead &&
+            !Fifo::was_pushed(memory_, index, state))
+            header.state.compare_exchange_strong(state, state.as(State::held, dead));
+    });
+    router_.recover(dead);
+    directory_.recover(dead);
+    memory_.for_each_record([&](QueueId id, QueueConfig) {
+        memory_.record(id).for_message.set_polling(dead, false);
+        memory_.record(id).for_room.set_polling(dead, false);
+    });
+    memory_.root().members[dead].cpu = -1;
+    return buffers_.recover(dead);
+}
+
+void Reaper::stir() const
+{
+    router_.advance_all();
+    memory_.root().directory_changed.notify();
+    memory_.for_each_record([&](QueueId id, QueueConfig config) {
+        const Fifo fifo(memory_, id, config);
+        for (const Side side : {Side::message, Side::room})
+            if (fifo.ready(side))
+                fifo.notify(side, self_);
+    });
+}
+
+} // namespace hdc::queue

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+// Shared data. A count cannot change in one step with the reference that it counts, so a reference
+// is in the state `counting` meanwhile. If its member dies there, the count is rebuilt from the
+// references that exist.
+#include "queue/buffers.hpp"
+
+namespace hdc::queue {
+namespace {
+
+constexpr uint64_t kNextVersion = uint64_t{1} << 32;
+
+} // namespace
+
+Result<BufferIndex> Buffers::refer_to(BufferIndex index)
+{
+    const auto [made, state] = HDC_TRY(allocator_.take(kReferenceClass, State::counting));
+    const Header &model = memory_.header(index);
+    Header &header = memory_.header(made);
+    header.origin = model.size_class == kReferenceClass ? BufferIndex{model.origin} : index;
+    header.size = model.size;
+    header.length = model.length;
+    header.born_ns = model.born_ns;
+    header.data = model.data;
+    header.next = kNoBuffer;
+    header.user_lines = model.user_lines;
+    std::ranges::copy(valid_user_data(index), user_data_of(made));
+    memory_.header(header.origin).references += kNextVersion + 1;
+    header.state.store(state.as(State::held, self_), std::memory_order_release);
+    return made;
+}
+
+void Buffers::release_shared(Header &header, MemberId holder)
+{
+    const State state = header.state;
+    if (header.size_class != kReferenceClass) {
+        header.state.store(state.as(State::lingering));
+        free_if_unreferenced(header);
+        return;
+    }
+    Header &origin = memory_.header(header.origin);
+    header.state.store(state.as(State::counting, holder), std::memory_order_release);
+    origin.references += kNextVersion - 1;
+    free_if_unreferenced(origin);
+    header.state.store(state.as(State::free, kReferenceClass), std::memory_order_release);
+}
+
+// Anybody may call this at any time. Of an owner and a last reference that go at once, at least one
+// sees both writes.
+void Buffers::free_if_unreferenced(Header &origin)
+{
+    State state = origin.state;
+    if (state.kind() == State::lingering && count_in(origin.references) == 0)
+        origin.state.compare_exchange_strong(state, state.as(State::free, origin.size_class));
+}
+
+// The scan is right if it met no reference in the middle of counting and the version stood still.
+bool Buffers::recount(BufferIndex origin)
+{
+    Header &owner = memory_.header(origin);
+    uint64_t before = owner.references;
+    uint32_t count = 0;
+    const bool disturbed = heap_.any_span([&](const Span &span) {
+        if (span.use.size_class != kReferenceClass)
+            return false;
+        for (BufferIndex index = span.begin(); index < span.end(); index++) {
+            const Header &header = memory_.header(index);
+            const State state = header.state;
+            if (header.size_class != kReferenceClass || header.origin != origin)
+                continue;
+            std::atomic_thread_fence(std::memory_order_acquire);
+            const State::Kind kind = state.kind();
+            if (header.state.load() != state ||
+                (kind == State::counting && !(state.detail() & State::kInDoubt)))
+                return true;
+            count += kind == State::held || kind == State::queued || kind == State::linked;
+        }
+        return false;
+    });
+    const uint64_t after = before - count_in(before) + kNextVersion + count;
+    if (disturbed || !owner.references.compare_exchange_strong(before, after))
+        return false;
+    free_if_unreferenced(owner);
+    return true;
+}
+
+// A chain's links may be half made or half freed, so this goes by states alone.
+bool Buffers::recover(MemberId dead)
+{
+    const uint32_t in_doubt = dead | State::kInDoubt;
+    heap_.for_each_buffer([&](BufferIndex, Header &header, State state) {
+        if (state.is(State::counting, dead))
+            header.state.store(state.as(State::counting, in_doubt));
+        else if (state.kind() == State::linked &&
+                 memory_.header(state.detail()).state.load().is(State::held, dead))
+            header.state.compare_exchange_strong(state, state.as(State::held, dead));
+    });
+
+    bool repaired = true;
+    heap_.for_each_buffer([&](BufferIndex index, Header &header, State state) {
+        if (state.is(State::held, dead))
+            release(index, dead);
+        else if (!state.is(State::counting, in_doubt))
+            free_if_unreferenced(header);
+        else if (recount(header.origin))
+            header.state.store(state.as(State::free, kReferenceClass));
+        else
+            repaired = false;
+    });
+    return repaired;
+}
+
+} // namespace hdc::queue

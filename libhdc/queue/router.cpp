@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/router.hpp"
+
+namespace hdc::queue {
+namespace {
+
+// Others can keep a forwarder busy for ever, so after this many it hands over to its own thread.
+constexpr int kMessagesPerTurn = 2 * HDC_MAX_QUEUE_DEPTH;
+
+constexpr auto kInOrder = std::memory_order_release;
+
+} // namespace
+
+bool Router::try_bypass(QueueId id, QueueConfig config, BufferIndex head, State held) const
+{
+    const Fifo source(memory_, id, config);
+    const Fifo destination(memory_, config.link);
+    QueueRecord &record = source.record();
+    // A message is recorded as being forwarded before it leaves the source.
+    if (source.may_have_message() || record.forwarding.message != 0 ||
+        source.latest_config().link != destination.id())
+        return false;
+    return trace::with_stopwatch<HDC_OP_ROUTE>([&](auto &watch) {
+        if (courier_.put(destination, head, held) != Fifo::Push::done)
+            return false;
+        record.bypassed++;
+        watch.lap(watch.post);
+        destination.notify(Side::message, self_);
+        watch.lap(watch.ring);
+        watch.report({id, record.name});
+        return true;
+    });
+}
+
+void Router::advance(QueueId source) const
+{
+    std::atomic<uint32_t> &lock = memory_.record(source).forwarding.lock;
+    uint32_t seen = lock;
+    while (!(seen & kLookAgain) &&
+           !lock.compare_exchange_weak(seen, seen ? seen | kLookAgain : lock_word(self_))) {
+    }
+    if (seen == 0)
+        resume(source);
+}
+
+void Router::advance_all() const
+{
+    memory_.for_each_record([&](QueueId id, QueueConfig config) {
+        if (config.may_be_source || memory_.record(id).forwarding.message != 0)
+            advance(id);
+    });
+}
+
+Result<> Router::pause(QueueId source) const
+{
+    Deadline deadline(FileLock::kPatience);
+    return poll_for_lock(
+        [&] {
+            uint32_t unlocked = 0;
+            return memory_.record(source).forwarding.lock.compare_exchange_strong(unlocked,
+                                                                                  lock_word(self_));
+        },
+        deadline);
+}
+
+void Router::resume(QueueId id) const
+{
+    QueueRecord &record = memory_.record(id);
+    Forwarding &forwarding = record.forwarding;
+    trace::with_stopwatch<HDC_OP_ROUTE>([&](auto &watch) {
+        Progress progress = Progress::made;
+        for (int turn = 0; progress != Progress::postponed && turn < kMessagesPerTurn; turn++) {
+            const Fifo source(memory_, id);
+            const bool have_one = forwarding.message != 0 || take_next(source);
+            watch.lap(watch.lock);
+            progress = have_one ? deliver(source, watch) : Progress::none_possible;
+            if (progress != Progress::none_possible)
+                continue;
+            uint32_t mine = lock_word(self_);
+            if (forwarding.lock.compare_exchange_strong(mine, 0))
+                return watch.report({id, record.name});
+            forwarding.lock = lock_word(self_);
+        }
+        record.stalled = false;
+        forwarding.lock = 0;
+        chores_.request(Chores::advance_routes);
+        watch.report({id, record.name});
+    });
+}
+
+// A message stays in its source until some destination has room for it.
+bool Router::take_next(const Fifo &source) const
+{
+    QueueRecord &record = source.record();
+    Forwarding &forwarding = record.forwarding;
+    bool made_room = false;
+    bool taken = false;
+    while (!taken) {
+        const auto front =
+            record.destinations.empty() ? std::nullopt : courier_.next(source, made_room);
+        if (!front) {
+            // A producer that saw the source stalled has left its message to us, so look again.
+            if (!record.stalled)
+                break;
+            record.stalled = false;
+            continue;
+        }
+        if (stall_unless_room(source, record.destinations))
+            break;
+        for (const QueueId destination : record.destinations)
+            forwarding.owed.add(destination);
+        const uint32_t route = State::route_of(source.id());
+        forwarding.message.store(handle_of(front->index, front->state.renewed(State::held, route)),
+                                 kInOrder);
+        taken = source.take(*front, route);
+        if (!taken) {
+            forwarding.message.store(0, kInOrder);
+            forwarding.owed.clear();
+        }
+    }
+    if (taken || made_room)
+        source.notify(Side::room, self_);
+    return taken;
+}
+
+// A consumer makes room and then reads these flags; we set them and then look for room.
+bool Router::stall_unless_room(const Fifo &source, const QueueSet &destinations) const
+{
+    const auto any_room = [&] {
+        for (const QueueId id : destinations)
+            if (Courier::accepts(Fifo(memory_, id)))
+                return true;
+        return false;
+    };
+    const auto raise = [](std::atomic<bool> &flag) {
+        if (!flag)
+            flag = true;
+    };
+    if (any_room())
+        return false;
+    raise(source.record().stalled);
+    for (const QueueId id : destinations)
+        raise(memory_.record(id).holds_back);
+    return !any_room();
+}
+
+// Each destination gets references, except that the last gets the message itself.
+template <class Watch>
+Router::Progress Router::deliver(const Fifo &source, Watch &watch) const
+{
+    QueueRecord &record = source.record();
+    Forwarding &forwarding = record.forwarding;
+    const hdc_handle handle = forwarding.message;
+    const BufferIndex message = index_of(handle);
+    for (const QueueId id : forwarding.owed) {
+        const Fifo destination(memory_, id);
+        if (!record.destinations.has(id)) {
+            forwarding.owed.remove(id);
+            record.unrouted++;
+        } else if (Courier::accepts(destination)) {
+            const bool last = forwarding.owed.sole() == id;
+            const Result<BufferIndex> parcel = last ? message : buffers_.share(message);
+            watch.lap(watch.share);
+            if (!parcel)
+                return Progress::postponed;
+            const bool pushed = push_parcel(forwarding, destination, *parcel);
+            watch.lap(watch.post);
+            if (pushed)
+                destination.notify(Side::message, self_);
+            else if (!last)
+                buffers_.free(*parcel);
+            watch.lap(watch.ring);
+        }
+    }
+    if (!forwarding.owed.empty())
+        return stall_unless_room(source, forwarding.owed) ? Progress::none_possible
+                                                          : Progress::made;
+    if (forwarding.message != 0) {
+        memory_.header(message).state.store(held_by(self_, handle), kInOrder);
+        forwarding.message.store(0, kInOrder);
+        buffers_.free(message);
+    }
+    return Progress::made;
+}
+
+// The parcel is on record throughout, so that recover() can tell whether it arrived.
+bool Router::push_parcel(Forwarding &forwarding, const Fifo &destination, BufferIndex parcel) const
+{
+    const State held = memory_.header(parcel).state;
+    const hdc_handle handle = handle_of(parcel, held);
+    forwarding.parcel_to.store(destination.id(), kInOrder);
+    forwarding.parcel.store(handle, kInOrder);
+    const bool pushed = courier_.put(destination, parcel, held) == Fifo::Push::done;
+    if (pushed) {
+        forwarding.owed.remove(destination.id());
+        if (forwarding.message == handle)
+            forwarding.message.store(0, kInOrder);
+    }
+    forwarding.parcel.store(0, kInOrder);
+    return pushed;
+}
+
+void Router::refill(QueueId id) const
+{
+    const Fifo destination(memory_, id);
+    std::atomic<bool> &holds_back = destination.record().holds_back;
+    // After lowering the flag, go round once more for a source that stalled while it was up.
+    for (bool lowered = false;; lowered = !lowered) {
+        const bool room_is_left = serve_sources(destination);
+        if (room_is_left == lowered)
+            return;
+        holds_back = lowered;
+    }
+}
+
+// Goes once round the sources, from where the last round stopped. Says whether room is left.
+bool Router::serve_sources(const Fifo &destination) const
+{
+    QueueRecord &record = destination.record();
+    const auto serve = [&](QueueId from, QueueId to) {
+        for (QueueId id = from; (id = record.sources.first_from(id)) < to; id++) {
+            if (!memory_.record(id).stalled)
+                continue;
+            record.next_source = id + 1;
+            advance(id);
+            if (!Courier::accepts(destination))
+                return false;
+        }
+        return true;
+    };
+    const QueueId start = record.next_source;
+    return serve(start, QueueSet::kEnd) && serve(0, start);
+}
+
+void Router::recover(MemberId dead) const
+{
+    memory_.for_each_record([&](QueueId id, QueueConfig) {
+        Forwarding &forwarding = memory_.record(id).forwarding;
+        if ((forwarding.lock & ~kLookAgain) != lock_word(dead))
+            return;
+        const uint32_t route = State::route_of(id);
+        const auto is_with = [&](uint32_t holder, hdc_handle handle) {
+            return memory_.header(index_of(handle)).state.load() == held_by(holder, handle);
+        };
+        if (const hdc_handle parcel = forwarding.parcel) {
+            if (!is_with(dead, parcel) && !is_with(route, parcel))
+                forwarding.owed.remove(forwarding.parcel_to);
+            else if (parcel == forwarding.message)
+                memory_.header(index_of(parcel)).state = held_by(route, parcel);
+            forwarding.parcel = 0;
+        }
+        if (forwarding.message == 0 || !is_with(route, forwarding.message)) {
+            forwarding.message = 0;
+            forwarding.owed.clear();
+        }
+        forwarding.lock = 0;
+    });
+}
+
+} // namespace hdc::queue

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/courier.hpp"
+#include "trace/stopwatch.hpp"
+
+namespace hdc::queue {
+
+// Moves messages along routes, in the calls that make that possible. One thread at a time forwards
+// for a source, to keep its order; another that finds it busy leaves a note and goes on. Any thread
+// may call it.
+class Router {
+public:
+    Router(const Memory &memory, Buffers &buffers, const Courier &courier, Chores &chores,
+           MemberId self)
+        : memory_(memory), buffers_(buffers), courier_(courier), chores_(chores), self_(self)
+    {
+    }
+
+    // Puts a message straight into a source's only destination, if no other is ahead of it.
+    [[gnu::always_inline]] bool bypass(const Fifo &source, BufferIndex head, State held) const
+    {
+        return source.config().link != QueueSet::kEnd && !source.record().stalled &&
+               try_bypass(source.id(), source.config(), head, held);
+    }
+
+    // While a source is stalled, its destinations' consumers do the forwarding.
+    [[gnu::always_inline]] void after_enqueue(const Fifo &source) const
+    {
+        if (source.latest_config().may_be_source && !source.record().stalled) [[unlikely]]
+            advance(source.id());
+    }
+
+    [[gnu::always_inline]] void after_dequeue(const Fifo &destination) const
+    {
+        if (destination.record().holds_back) [[unlikely]]
+            refill(destination.id());
+    }
+
+    void advance(QueueId source) const;
+    void advance_all() const;
+
+    // Keeps everybody from forwarding for a source, until resume().
+    Result<> pause(QueueId source) const;
+    void resume(QueueId source) const;
+
+    // Call once the buffers that `dead` failed to push are `held` again, and before they are freed.
+    void recover(MemberId dead) const;
+
+private:
+    static constexpr uint32_t kLookAgain = 1;
+
+    enum class Progress { made, none_possible, postponed };
+
+    static uint32_t lock_word(MemberId member) { return 2 * (member + 1); }
+
+    bool try_bypass(QueueId id, QueueConfig config, BufferIndex head, State held) const;
+    void refill(QueueId id) const;
+    bool serve_sources(const Fifo &destination) const;
+    bool take_next(const Fifo &source) const;
+    bool stall_unless_room(const Fifo &source, const QueueSet &destinations) const;
+    bool push_parcel(Forwarding &forwarding, const Fifo &destination, BufferIndex parcel) const;
+
+    template <class Watch>
+    Progress deliver(const Fifo &source, Watch &watch) const;
+
+    const Memory &memory_;
+    Buffers &buffers_;
+    const Courier &courier_;
+    Chores &chores_;
+    const MemberId self_;
+};
+
+} // namespace hdc::queue

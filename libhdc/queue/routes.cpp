@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/routes.hpp"
+
+#include "queue/grants.hpp"
+
+namespace hdc::queue {
+
+Result<> Routes::bind(QueueId source, QueueId destination) const
+{
+    HDC_TRY(add(source, destination));
+    router_.advance(source);
+    return {};
+}
+
+Result<> Routes::unbind(QueueId source, QueueId destination) const
+{
+    HDC_TRY(Ports::check_id(source));
+    HDC_TRY(Ports::check_id(destination));
+    if (!bound(source, destination))
+        return {};
+    HDC_TRY(router_.pause(source));
+    const Result<> removed = remove(source, destination);
+    router_.resume(source);
+    return removed;
+}
+
+Result<> Routes::add(QueueId source, QueueId destination) const
+{
+    const FileLock lock = HDC_TRY(memory_.lock_control());
+    QueueRecord &from = HDC_TRY(ports_.look_up(source)).record();
+    QueueRecord &to = HDC_TRY(ports_.look_up(destination)).record();
+    const uint64_t self = ports_.identity();
+    if (const uint32_t missing = (HDC_RIGHT_MANAGE | HDC_RIGHT_DEQUEUE) & ~rights_of(from, self))
+        return lacking(missing, source);
+    if (const uint32_t missing = (HDC_RIGHT_MANAGE | HDC_RIGHT_ENQUEUE) & ~rights_of(to, self))
+        return lacking(missing, destination);
+    if (source == destination || is_destination(source) || is_source(destination))
+        return fail(ELOOP, "a route from %u to %u would make a queue both source and destination",
+                    source, destination);
+
+    hint(source, true, QueueSet::kEnd);
+    to.sources.add(source);
+    from.destinations.add(destination);
+    hint(source, true, from.destinations.sole());
+    return {};
+}
+
+Result<> Routes::remove(QueueId source, QueueId destination) const
+{
+    const FileLock lock = HDC_TRY(memory_.lock_control());
+    if (!bound(source, destination))
+        return {};
+    QueueRecord &from = memory_.record(source);
+    QueueRecord &to = memory_.record(destination);
+    const uint64_t self = ports_.identity();
+    if (!((rights_of(from, self) | rights_of(to, self)) & HDC_RIGHT_MANAGE))
+        return lacking(HDC_RIGHT_MANAGE, source);
+
+    hint(source, true, QueueSet::kEnd);
+    from.destinations.remove(destination);
+    to.sources.remove(source);
+    hint(source, is_source(source), from.destinations.sole());
+    return {};
+}
+
+void Routes::hint(QueueId source, bool may_be_source, QueueId only_destination) const
+{
+    std::atomic<QueueConfig> &word = memory_.root().configs[source];
+    QueueConfig config = word;
+    config.may_be_source = may_be_source;
+    config.link = only_destination;
+    word = config;
+}
+
+bool Routes::bound(QueueId source, QueueId destination) const
+{
+    return !Fifo(memory_, source).gone() && memory_.record(source).destinations.has(destination);
+}
+
+bool Routes::is_destination(QueueId id) const
+{
+    for (const QueueId source : memory_.record(id).sources)
+        if (bound(source, id))
+            return true;
+    return false;
+}
+
+Result<size_t> Routes::query(QueueId source, QueueId destination, std::span<hdc_route> room) const
+{
+    const FileLock lock = HDC_TRY(memory_.lock_control());
+    const auto matches = [](QueueId wanted, QueueId id) {
+        return wanted == HDC_ANY_QUEUE || wanted == id;
+    };
+    size_t count = 0;
+    memory_.for_each_record([&](QueueId from, QueueConfig) {
+        if (!matches(source, from))
+            return;
+        for (const QueueId to : memory_.record(from).destinations)
+            if (matches(destination, to) && count++ < room.size())
+                room[count - 1] = {.source = from, .destination = to, .status = 0};
+    });
+    return count;
+}
+
+} // namespace hdc::queue

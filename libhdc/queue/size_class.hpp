@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/mapping.hpp"
+#include "queue/state.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+// The pool is a row of chunks. A span is a run of them, cut into equal buffers, each of which is
+// its data followed by its user data. A buffer's index is its span's first chunk and its number.
+namespace hdc::queue {
+
+constexpr size_t kChunkSize = kLargestPage;
+constexpr uint32_t kIndexesPerChunk = 256;
+
+constexpr uint32_t chunk_of(BufferIndex index)
+{
+    return index / kIndexesPerChunk;
+}
+
+constexpr uint32_t number_of(BufferIndex index)
+{
+    return index % kIndexesPerChunk;
+}
+
+// The buffers of this class have no data, and refer to another's.
+constexpr uint32_t kReferenceClass = 0;
+
+// Steps of the alignment up to 2 KiB, and then eight to each doubling. `size` is not 0.
+constexpr uint32_t class_for(uint64_t size)
+{
+    const uint64_t units = (size - 1) / HDC_BUFFER_ALIGNMENT;
+    const auto shift = static_cast<uint32_t>(std::bit_width(units | 8) - 4);
+    return 1 + 8 * shift + static_cast<uint32_t>(units >> shift);
+}
+
+constexpr uint32_t kClassCount = class_for(HDC_MAX_BUFFER_SIZE) + 1;
+
+struct SizeClass {
+    uint64_t stride;
+    uint32_t chunks;
+    uint32_t buffers;
+
+    constexpr uint64_t span_size() const { return uint64_t{chunks} * kChunkSize; }
+
+    constexpr uint64_t offset_of(BufferIndex index) const
+    {
+        return chunk_of(index) * kChunkSize + number_of(index) * stride;
+    }
+};
+
+inline constexpr auto kClasses = [] {
+    constexpr uint64_t kLargestToShareASpan = 128 * kKiB;
+    std::array<SizeClass, kClassCount> classes{};
+    for (uint32_t i = 0; i < kClassCount; i++) {
+        const uint32_t shift = i > 16 ? (i - 9) / 8 : 0;
+        const uint64_t capacity = (uint64_t{i - 8 * shift} << shift) * HDC_BUFFER_ALIGNMENT;
+        const uint64_t stride = capacity + HDC_USER_DATA_SIZE;
+        const uint64_t span = round_up(stride * (capacity > kLargestToShareASpan ? 1 : 4), kChunkSize);
+        classes[i] = {
+            .stride = stride,
+            .chunks = static_cast<uint32_t>(span / kChunkSize),
+            .buffers = static_cast<uint32_t>(std::min<uint64_t>(span / stride, kIndexesPerChunk - 1)),
+        };
+    }
+    return classes;
+}();
+
+static_assert(kClasses.back().stride == HDC_MAX_BUFFER_SIZE + HDC_USER_DATA_SIZE);
+
+} // namespace hdc::queue

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "queue/ports.hpp"
+#include "queue/relay.hpp"
+#include "queue/router.hpp"
+
+namespace hdc::queue {
+
+// Enqueues and dequeues, with their waits. Any thread may call it.
+class Transfer {
+public:
+    Transfer(const Memory &memory, Buffers &buffers, Ports &ports, const Courier &courier,
+             const Router &router, Relay &relay, MemberId self)
+        : memory_(memory), buffers_(buffers), ports_(ports), courier_(courier), router_(router),
+          relay_(relay), self_(self)
+    {
+    }
+
+    Result<> enqueue(QueueId id, hdc_handle buffer, int64_t timeout_ns);
+    Result<> enqueue_copy(QueueId id, std::span<const std::byte> data,
+                          std::span<const std::byte> user_data, int64_t timeout_ns);
+    Result<> dequeue(QueueId id, int64_t timeout_ns, hdc_buffer &out);
+    Result<> dequeue_copy(QueueId id, int64_t timeout_ns, hdc_message &message);
+    Result<> peek(QueueId id, int64_t timeout_ns, hdc_message &message);
+
+    // From now on, whoever would wait fails instead. The caller wakes those who do already.
+    void shut_down() { shut_down_ = true; }
+    Result<> check_running() const;
+
+private:
+    template <class Watch>
+    Result<> post(const Fifo &fifo, hdc_handle buffer, int64_t timeout_ns, Watch &watch);
+
+    template <class Watch, class Use>
+    Result<> with_front(const Fifo &fifo, int64_t timeout_ns, Watch &watch, Use use);
+
+    bool take(const Fifo &fifo, const Fifo::Front &front);
+    void announce_room(const Fifo &fifo);
+    Result<> wait(QueueId id, QueueConfig config, Side side, Deadline &deadline);
+    bool spin(const Fifo &fifo, Side side, Deadline &deadline);
+    bool shares_cpu_with_waker(const Waiters &waiters) const;
+
+    const Memory &memory_;
+    Buffers &buffers_;
+    Ports &ports_;
+    const Courier &courier_;
+    const Router &router_;
+    Relay &relay_;
+    const MemberId self_;
+    std::atomic<bool> shut_down_ = false;
+};
+
+} // namespace hdc::queue

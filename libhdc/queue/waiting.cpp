@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+// How a caller waits for a message or for room: it looks away, spins or yields, and then sleeps.
+#include "queue/transfer.hpp"
+
+namespace hdc::queue {
+namespace {
+
+// Polling a line that the other end is writing costs that end a cache miss for each message. So in
+// a stream, and at a full queue, first let it get ahead by a fraction of the queue.
+void hold_off(uint32_t depth)
+{
+    constexpr int64_t kPerSlot = 4;
+    constexpr int64_t kLongest = 2 * kMicrosecond;
+    const int64_t pause = std::min(depth * kPerSlot, kLongest);
+    for (const int64_t start = rough_ns(); rough_ns() - start < pause;)
+        cpu_relax();
+}
+
+constexpr uint32_t kStreakOfAStream = 3;
+
+} // namespace
+
+Result<> Transfer::check_running() const
+{
+    if (shut_down_)
+        return fail_plainly(ESHUTDOWN, "this member has been shut down");
+    return {};
+}
+
+// Returns when it is worth trying again.
+Result<> Transfer::wait(QueueId id, QueueConfig config, Side side, Deadline &deadline)
+{
+    const Fifo fifo(memory_, id, config);
+    if (fifo.gone())
+        return Ports::vanished();
+    HDC_TRY(check_running());
+    if (deadline.passed()) {
+        if (deadline.immediate() && ports_[id].end(side).polled)
+            relay_.rearm(id, side);
+        return deadline.expired(side == Side::room ? "the queue is full" : "the queue is empty");
+    }
+    if (spin(fifo, side, deadline))
+        return {};
+
+    Event &event = fifo.waiters(side).event;
+    const uint32_t ticket = event.ticket();
+    if (fifo.ready(side) || shut_down_)
+        return {};
+    const int64_t start = rough_ns();
+    HDC_TRY(event.sleep(ticket, deadline));
+    ports_[id].end(side).spinner.note_sleep(rough_ns() - start);
+    return {};
+}
+
+// Says whether to try again without sleeping.
+[[gnu::flatten]] bool Transfer::spin(const Fifo &fifo, Side side, Deadline &deadline)
+{
+    Port::End &end = ports_[fifo.id()].end(side);
+    const bool streaming = side == Side::room || end.streak >= kStreakOfAStream;
+    end.streak = 0;
+    const bool same_cpu = shares_cpu_with_waker(fifo.waiters(side));
+    if (!end.spinner.worth_trying())
+        return false;
+    if (streaming && !same_cpu)
+        hold_off(fifo.config().depth);
+    return end.spinner.spin([&] { return fifo.ready(side); }, same_cpu, deadline) ||
+           end.spinner.never_sleeps();
+}
+
+bool Transfer::shares_cpu_with_waker(const Waiters &waiters) const
+{
+    Member *members = memory_.root().members;
+    const int cpu = sched_getcpu();
+    if (members[self_].cpu != cpu)
+        members[self_].cpu = cpu;
+    const MemberId waker = waiters.last_waker - 1;
+    return waker < HDC_MAX_MEMBERS && waker != self_ && members[waker].cpu == cpu;
+}
+
+} // namespace hdc::queue
