@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/epoll.hpp"
+#include "endpoint/marks.hpp"
 #include "queue/admission.hpp"
 #include "queue/reaper.hpp"
 
@@ -24,7 +25,7 @@ public:
 
 private:
     // Keys in the epoll set, beside the ids of members.
-    enum Source : uint64_t { kListener = HDC_MAX_MEMBERS, kRosterBell, kChores };
+    enum Source : uint64_t { kRosterBell = HDC_MAX_MEMBERS, kChores, kListener = kGroupMark };
 
     struct Peer {
         uint64_t serial = 0;
