@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/fixture.hpp"
+
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <unistd.h>
+
+namespace hdc::test {
+
+int must(int code)
+{
+    if (code < 0)
+        throw std::system_error(-code, std::generic_category(), hdc_last_error());
+    return code;
+}
+
+Member::Member(const std::string &name, uint64_t pool_size, hdc_wait_policy policy)
+{
+    hdc_group_options options{};
+    options.pool_size = pool_size;
+    options.wait_policy = policy;
+    must(hdc_group_join(name.c_str(), &options, kPatience, &group_));
+}
+
+uint32_t Member::create(uint32_t depth, uint32_t flags, uint64_t max_age_ns) const
+{
+    const hdc_queue_options options{max_age_ns, depth, flags, HDC_RIGHT_ALL, {}};
+    uint32_t queue;
+    must(hdc_queue_create(group_, nullptr, &options, &queue));
+    return queue;
+}
+
+void Member::attach(std::initializer_list<uint32_t> queues) const
+{
+    for (const uint32_t queue : queues)
+        must(hdc_queue_attach(group_, queue, kPatience));
+}
+
+int Member::bind(uint32_t source, uint32_t destination) const
+{
+    hdc_route route{source, destination, 1};
+    return hdc_routes_bind(group_, &route, 1);
+}
+
+int Member::unbind(uint32_t source, uint32_t destination) const
+{
+    hdc_route route{source, destination, 1};
+    return hdc_routes_unbind(group_, &route, 1);
+}
+
+hdc_buffer Member::allocate(size_t size) const
+{
+    hdc_buffer buffer;
+    must(hdc_buffer_alloc(group_, size, &buffer));
+    return buffer;
+}
+
+hdc_buffer Member::patterned(size_t size, uint64_t key) const
+{
+    const hdc_buffer buffer = allocate(size);
+    fill_pattern(bytes_of(buffer), key);
+    return buffer;
+}
+
+int Member::put(uint32_t queue, int64_t number, int64_t timeout_ns) const
+{
+    return hdc_enqueue_copy(group_, queue, &number, sizeof number, nullptr, 0, timeout_ns);
+}
+
+int64_t Member::take(uint32_t queue, int64_t timeout_ns) const
+{
+    int64_t number = 0;
+    hdc_message message{&number, sizeof number, nullptr, 0, 0};
+    const int code = hdc_dequeue_copy(group_, queue, timeout_ns, &message);
+    return code < 0 ? code : number;
+}
+
+std::vector<int64_t> Member::drain(uint32_t queue) const
+{
+    std::vector<int64_t> numbers;
+    for (int64_t number; (number = take(queue)) >= 0;)
+        numbers.push_back(number);
+    return numbers;
+}
+
+hdc_group_info Member::info() const
+{
+    hdc_group_info facts;
+    must(hdc_group_get_info(group_, &facts));
+    return facts;
+}
+
+hdc_queue_info Member::info(uint32_t queue) const
+{
+    hdc_queue_info facts;
+    must(hdc_queue_get_info(group_, queue, &facts));
+    return facts;
+}
+
+bool Member::becomes_alone() const
+{
+    return eventually([&] { return hdc_group_members(group_, nullptr, 0) == 1; });
+}
+
+std::span<std::byte> bytes_of(const hdc_buffer &buffer)
+{
+    return {static_cast<std::byte *>(buffer.data), buffer.length};
+}
+
+Child spawn(const std::function<void()> &body)
+{
+#ifdef __SANITIZE_ADDRESS__
+    // A child would inherit any lock of the sanitizer that a running thread holds.
+    for (const auto &entry : std::filesystem::directory_iterator("/proc/self/task"))
+        if (const pid_t task = std::stoi(entry.path().filename()); task != gettid())
+            eventually([&] { return asleep(task) || !exists(entry.path()); });
+#endif
+    return Child(body);
+}
+
+void signal_self_after(int signal, int64_t delay_ns)
+{
+    sigevent event{};
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = signal;
+    const itimerspec when{{}, {delay_ns / (1000 * kMs), delay_ns % (1000 * kMs) + 1}};
+    timer_t timer;
+    ASSERT_EQ(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
+    ASSERT_EQ(timer_settime(timer, 0, &when, nullptr), 0);
+}
+
+Blocked::Blocked(const std::function<int64_t()> &call)
+{
+    std::atomic<pid_t> task = 0;
+    thread_ = std::jthread([this, call, &task] {
+        task = gettid();
+        result_ = call();
+    });
+    EXPECT_TRUE(eventually([&] { return task != 0 && asleep(task); }));
+}
+
+int64_t Blocked::result()
+{
+    thread_.join();
+    return result_;
+}
+
+void InGroup::TearDown()
+{
+    ASSERT_TRUE(self.becomes_alone());
+    std::vector<hdc_route> routes(
+        must(hdc_routes_query(self, HDC_ANY_QUEUE, HDC_ANY_QUEUE, nullptr, 0)));
+    hdc_routes_query(self, HDC_ANY_QUEUE, HDC_ANY_QUEUE, routes.data(), routes.size());
+    EXPECT_EQ(hdc_routes_unbind(self, routes.data(), routes.size()), 0);
+    std::vector<hdc_queue_info> queues(self.info().queues);
+    hdc_group_queues(self, queues.data(), queues.size());
+    for (const hdc_queue_info &queue : queues) {
+        self.attach({queue.id});
+        must(hdc_queue_destroy(self, queue.id));
+    }
+    EXPECT_TRUE(eventually([&] {
+        hdc_group_trim(self);
+        return self.info().committed_bytes == 0;
+    })) << self.info().buffers << " buffers are left";
+}
+
+} // namespace hdc::test
