@@ -122,6 +122,19 @@ HDC_API int hdc_group_join(const char *name, const struct hdc_group_options *opt
                            int64_t timeout_ns, hdc_group **out);
 
 /**
+ * hdc_group_join_once() - get the membership that all of a process's libraries share
+ * @name: as for hdc_group_join()
+ * @timeout_ns: how long to wait for a member to admit this one
+ * @out: receives the membership, which lasts as long as the process and must not be left
+ *
+ * The first call with a name joins with the default options, and so does the first in a forked
+ * child. Later calls give the same membership.
+ *
+ * Return: as hdc_group_join().
+ */
+HDC_API int hdc_group_join_once(const char *name, int64_t timeout_ns, hdc_group **out);
+
+/**
  * hdc_group_shutdown() - end this member's blocked and later waits with ESHUTDOWN
  * @group: the membership, which must still be left
  */
