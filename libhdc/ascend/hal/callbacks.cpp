@@ -2,10 +2,9 @@
 #include "ascend/hal/callbacks.hpp"
 
 #include "ascend/hal/server.hpp"
+#include "queue/thread.hpp"
 
-#include <csignal>
 #include <optional>
-#include <pthread.h>
 #include <unistd.h>
 
 namespace hdc::ascend::callbacks {
@@ -67,19 +66,11 @@ Dispatcher *Dispatcher::start()
     auto made = std::make_unique<Dispatcher>();
     if (!made->list)
         return nullptr;
-
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_t thread;
-    const int failure = pthread_create(
-        &thread, &attributes, [](void *self) -> void * { static_cast<Dispatcher *>(self)->run(); },
-        made.get());
-    pthread_attr_destroy(&attributes);
-    return failure ? nullptr : instance_ = made.release();
+    auto thread = queue::start_thread("hdc-callbacks", [self = made.get()] { self->run(); });
+    if (!thread)
+        return nullptr;
+    thread->detach();
+    return instance_ = made.release();
 }
 
 bool Dispatcher::enrol(int service, const HdcSessionNotify &notify)
@@ -154,7 +145,6 @@ void Dispatcher::call(const Target &target, Callback HdcSessionNotify::*which, P
 
 void Dispatcher::run()
 {
-    pthread_setname_np(pthread_self(), "hdc-callbacks");
     const Watchlist::Look look_at = [this](const Watchlist::Entry &entry) {
         const auto server = std::dynamic_pointer_cast<Server>(entry.target);
         return server ? look(server) : look(std::static_pointer_cast<Session>(entry.target));
