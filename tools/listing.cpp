@@ -18,17 +18,21 @@ uint64_t unread(const SeenSession &session, int side, uint64_t hdc_direction_sta
 
 } // namespace
 
+Record owner(const SeenSession &session, int side)
+{
+    const SessionEnd &end = session.ends[side];
+    return {{"name", session.name ? Value(*session.name) : Value()},
+            {"pid", known_id(end.pid)},
+            {"command", end.command.empty() ? Value() : Value(end.command)}};
+}
+
 Record identify(const SeenSession &session, int side)
 {
     static constexpr const char *states[] = {"open", "stopped", "closed", "dead", "absent"};
-    const SessionEnd &end = session.ends[side];
-    return {{"name", session.name ? Value(*session.name) : Value()},
-            {"id", session.id},
-            {"backend", backend_name(session.backend)},
+    return {{"state", states[static_cast<int>(session.ends[side].state)]},
             {"end", side ? "server" : "client"},
-            {"pid", known_id(end.pid)},
-            {"command", end.command.empty() ? Value() : Value(end.command)},
-            {"state", states[static_cast<int>(end.state)]}};
+            {"id", session.id},
+            {"backend", backend_name(session.backend)}};
 }
 
 uint64_t unread_messages(const SeenSession &session, int side)

@@ -8,7 +8,8 @@
 // The columns that several commands share.
 namespace hdcctl {
 
-// Which session and end this is, and its process.
+// The session's name and this end's process; and which end of which session it is.
+Record owner(const SeenSession &session, int side);
 Record identify(const SeenSession &session, int side);
 
 // What waits for this end to receive it, and the blocks that it holds.

@@ -29,7 +29,8 @@ Table session_table(const std::vector<SeenSession> &sessions)
         for (const int side : {0, 1}) {
             const auto &stats = session.ends[side].stats;
             const Record sent = {{"sent", stats ? Value(stats->send.messages) : Value()}};
-            table.push_back(identify(session, side) + sent + holdings(session, side));
+            table.push_back(owner(session, side) + identify(session, side) + sent +
+                            holdings(session, side));
         }
     }
     return table;
@@ -40,13 +41,14 @@ Table group_table(const std::vector<SeenGroup> &groups)
     Table table;
     for (const SeenGroup &group : groups) {
         const hdc_group_info info = group.info.value_or(hdc_group_info{});
-        table.push_back(Record{{"name", group.name}} +
-                        known_if(group.info.has_value(), {{"members", info.members},
-                                                          {"queues", info.queues},
-                                                          {"buffers", info.buffers},
-                                                          {"used", size_of(info.used_bytes)},
-                                                          {"committed", size_of(info.committed_bytes)},
-                                                          {"pool", size_of(info.pool_size)}}));
+        table.push_back(
+            Record{{"name", group.name}} +
+            known_if(group.info.has_value(), {{"members", info.members},
+                                              {"queues", info.queues},
+                                              {"buffers", info.buffers},
+                                              {"used", size_of(info.used_bytes)},
+                                              {"committed", size_of(info.committed_bytes)},
+                                              {"pool", size_of(info.pool_size)}}));
     }
     return table;
 }
@@ -65,16 +67,18 @@ Table route_table(const std::vector<SeenGroup> &groups)
     Table table;
     for (const SeenGroup &group : groups)
         for (const hdc_route &route : group.routes)
-            table.push_back({{"group", group.name}, {"source", route.source}, {"destination", route.destination}});
+            table.push_back({{"group", group.name},
+                             {"source", route.source},
+                             {"destination", route.destination}});
     return table;
 }
 
 Record queue_counters(const hdc_queue_info &queue)
 {
-    return {{"backlog", queue.backlog},     {"depth", queue.depth},
-            {"enqueued", queue.enqueued},   {"dequeued", queue.dequeued},
-            {"full", queue.times_full},     {"overwritten", queue.overwritten},
-            {"expired", queue.expired},     {"unrouted", queue.unrouted}};
+    return {{"backlog", queue.backlog},   {"depth", queue.depth},
+            {"enqueued", queue.enqueued}, {"dequeued", queue.dequeued},
+            {"full", queue.times_full},   {"overwritten", queue.overwritten},
+            {"expired", queue.expired},   {"unrouted", queue.unrouted}};
 }
 
 Record counters(const hdc_direction_stats &stats)
@@ -108,7 +112,8 @@ Record timings(const hdc_end_stats &stats, int side)
 Record end_heading(const SeenSession &session, int side)
 {
     const std::optional<uint64_t> committed = session.ends[side].committed_bytes;
-    return identify(session, side) + Record{{"committed", size_of(committed.value_or(0)), committed.has_value()}};
+    return owner(session, side) + identify(session, side) +
+           Record{{"committed", size_of(committed.value_or(0)), committed.has_value()}};
 }
 
 Record end_in_full(const SeenSession &session, int side)
@@ -117,7 +122,8 @@ Record end_in_full(const SeenSession &session, int side)
     Record record = end_heading(session, side);
     if (!end.stats)
         return record;
-    return record + Record{{"send", counters(end.stats->send)}, {"recv", counters(end.stats->recv)}} +
+    return record +
+           Record{{"send", counters(end.stats->send)}, {"recv", counters(end.stats->recv)}} +
            timings(*end.stats, side);
 }
 
@@ -136,7 +142,8 @@ std::string describe(const SeenSession &session)
         const Record sends = counters(stats->send);
         const Record receives = counters(stats->recv);
         for (size_t row = 0; row < table.size(); row++)
-            table[row] = table[row] + Record{{end + "send", sends[row].value}, {end + "recv", receives[row].value}};
+            table[row] = table[row] + Record{{end + "send", sends[row].value},
+                                             {end + "recv", receives[row].value}};
         for (const auto &[what, phases, known] : timings(*stats, side))
             lines += end + what + ": " + to_text(phases) + '\n';
     }

@@ -31,7 +31,8 @@ public:
         const bool whole = pipe.receive(message_) == message_.size();
         uint64_t number;
         std::memcpy(&number, message_.data(), sizeof number);
-        if (!whole || (number & ~kLast) != next_++ || std::memcmp(tail(), &number, sizeof number))
+        if (!whole || (number & ~kLast) != next_++ ||
+            std::memcmp(tail(), &number, sizeof number) != 0)
             throw std::runtime_error("a message arrived damaged or out of order");
         return number & kLast;
     }

@@ -2,6 +2,7 @@
 #include "tools/screen.hpp"
 
 #include "tools/report.hpp"
+#include "tools/text.hpp"
 
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -9,9 +10,9 @@
 namespace hdcctl {
 namespace {
 
-// The alternate page, no cursor and no wrapping of long lines; and all of that undone.
-constexpr std::string_view kEnter = "\033[?1049h\033[?25l\033[?7l";
-constexpr std::string_view kLeave = "\033[?7h\033[?25h\033[?1049l";
+// The alternate page without a cursor, and back.
+constexpr std::string_view kEnter = "\033[?1049h\033[?25l";
+constexpr std::string_view kLeave = "\033[?25h\033[?1049l";
 
 constexpr const char *kHome = "\033[H";
 constexpr const char *kClearLine = "\033[2K";
@@ -42,15 +43,12 @@ void Screen::draw(const std::string &text) const
 {
     winsize window{};
     ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
-    int rows_left = (window.ws_row ?: 24) - 1;
-    std::string page = std::string(kHome) + kClearLine;
-    for (const char letter : text) {
-        page += letter;
-        if (letter != '\n')
-            continue;
-        page += kClearLine;
-        if (--rows_left <= 0)
-            break;
+    std::string page = kHome;
+    std::string_view rest = text;
+    for (int row = 1; row < (window.ws_row ?: 24) && !rest.empty(); row++) {
+        const std::string_view line = rest.substr(0, rest.find('\n'));
+        page += kClearLine + std::string(cut_to_width(line, window.ws_col ?: 80)) + '\n';
+        rest.remove_prefix(std::min(line.size() + 1, rest.size()));
     }
     print(page + kClearBelow);
 }
@@ -59,7 +57,8 @@ bool Screen::told_to_quit_within(int64_t timeout_ns, const Interrupts &interrupt
 {
     const int64_t end = now_ns() + timeout_ns;
     const int keyboard = keyboard_before_ ? STDIN_FILENO : -1;
-    while (const auto ready = await_readable({interrupts.fd(), keyboard}, std::max<int64_t>(end - now_ns(), 0))) {
+    while (const auto ready =
+               await_readable({interrupts.fd(), keyboard}, std::max<int64_t>(end - now_ns(), 0))) {
         char key = 0;
         if (*ready == 0 || read(keyboard, &key, 1) != 1 || std::tolower(key) == 'q')
             return true;

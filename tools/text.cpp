@@ -111,6 +111,19 @@ size_t display_width(std::string_view text)
     return width;
 }
 
+std::string_view cut_to_width(std::string_view text, size_t columns)
+{
+    size_t end = 0;
+    for (size_t width = 0; end < text.size();) {
+        const Character next = first_character(text.substr(end));
+        width += std::max(next.width, 0);
+        if (width > columns)
+            break;
+        end += next.length;
+    }
+    return text.substr(0, end);
+}
+
 std::string format_size(double bytes)
 {
     return scale(std::round(bytes), 1024, {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"});

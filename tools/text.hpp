@@ -16,6 +16,7 @@ std::string printable(std::string_view bytes);
 
 // The columns that printable text takes.
 size_t display_width(std::string_view text);
+std::string_view cut_to_width(std::string_view text, size_t columns);
 
 std::string format_size(double bytes);
 std::string format_time(double ns);

@@ -67,13 +67,15 @@ Table session_table(const std::vector<SeenSession> &sessions, Rates &rates)
             const std::string key = fmt::format("{} {} {}", session.backend, session.id, side);
             const double sent = rates.of(key + " sent", counters.send.messages);
             const double received = rates.of(key + " received", counters.recv.messages);
-            const double bytes = rates.of(key + " bytes", counters.send.bytes + counters.recv.bytes);
+            const double bytes =
+                rates.of(key + " bytes", counters.send.bytes + counters.recv.bytes);
+            const Record speed = {{"send", Quantity{sent, Quantity::per_second}},
+                                  {"recv", Quantity{received, Quantity::per_second}},
+                                  {"traffic", Quantity{bytes, Quantity::bytes_per_second}}};
+            // What a narrow window may cut off comes last.
             ranking.add(unread_messages(session, side), sent + received,
-                        identify(session, side) + holdings(session, side) +
-                            known_if(stats.has_value(),
-                                     {{"send", Quantity{sent, Quantity::per_second}},
-                                      {"recv", Quantity{received, Quantity::per_second}},
-                                      {"traffic", Quantity{bytes, Quantity::bytes_per_second}}}));
+                        owner(session, side) + known_if(stats.has_value(), speed) +
+                            holdings(session, side) + identify(session, side));
         }
     }
     return std::move(ranking).table();
@@ -125,7 +127,8 @@ int run_top(const Selection &selection, const TopOptions &options, Format format
     sample(selection, rates);
     for (uint64_t shown = 0; shown != options.count; shown++) {
         const int64_t pause = screen && shown == 0 ? kFirstInterval : options.interval_ns;
-        if (screen ? screen->told_to_quit_within(pause, interrupts) : interrupts.arrive_within(pause))
+        if (screen ? screen->told_to_quit_within(pause, interrupts)
+                   : interrupts.arrive_within(pause))
             break;
         const Record tables = sample(selection, rates);
         if (screen)

@@ -3,6 +3,7 @@
 // and the module, and a host on which nothing else uses libhdc.
 #include "tools/program.hpp"
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
