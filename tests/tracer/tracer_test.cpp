@@ -57,19 +57,30 @@ std::string trace(const Words &options, const std::string &script)
     return output(arguments);
 }
 
-TEST(Tracer, CountsACommandAndItsChildrenButNoBystander)
+class Tracer : public testing::Test {
+    void SetUp() override
+    {
+        if (!in_vm() || !std::filesystem::exists("/sys/kernel/btf/vmlinux"))
+            GTEST_SKIP() << "needs a throwaway machine whose kernel has BTF";
+    }
+};
+
+TEST_F(Tracer, CountsACommandAndItsChildrenButNoBystander)
 {
     Program echo = hdcctl({"echo", "bystander"});
     ASSERT_TRUE(echo.says("echoing"));
     Program ping = hdcctl({"ping", "bystander", "-i", "50ms", "-t", "60s"});
     ASSERT_TRUE(ping.says("reply"));
 
-    const std::string json = trace({}, "$0 chat; $0 chat & wait");
+    const std::string json = trace({}, "$0 chat queues; $0 chat & wait");
     EXPECT_EQ(count(json, "connect"), 2);
     EXPECT_EQ(count(json, "accept"), 2);
     EXPECT_EQ(count(json, "send"), 200);
     EXPECT_EQ(count(json, "recv"), 200);
     EXPECT_EQ(count(json, "close"), 4);
+    EXPECT_EQ(count(json, "enqueue"), 30);
+    EXPECT_EQ(count(json, "dequeue"), 60);
+    EXPECT_GE(count(json, "route"), 30);
     EXPECT_EQ(phase(json, "recv", "one-way").number("count"), 200);
 
     // Each answer finds the client asleep, and some questions the server.
@@ -87,7 +98,7 @@ TEST(Tracer, CountsACommandAndItsChildrenButNoBystander)
     }
 }
 
-TEST(Tracer, AStalledReceiverShowsUnderRoomAndANameFiltersOutTheRest)
+TEST_F(Tracer, AStalledReceiverShowsUnderRoomAndANameFiltersOutTheRest)
 {
     const std::string json = trace({"--name", "stall", "--slow", "400ms"}, "$0 chat stall");
     EXPECT_EQ(count(json, "send"), 300);
@@ -100,7 +111,7 @@ TEST(Tracer, AStalledReceiverShowsUnderRoomAndANameFiltersOutTheRest)
     EXPECT_GE(slow.number("room_ns"), 0.9 * kDelayNs);
 }
 
-TEST(Tracer, SixteenMebibytesShowUnderCopy)
+TEST_F(Tracer, SixteenMebibytesShowUnderCopy)
 {
     const std::string json = trace({}, "$0 large");
     for (const char *operation : {"send", "recv"})
@@ -108,7 +119,7 @@ TEST(Tracer, SixteenMebibytesShowUnderCopy)
                   phase(json, operation, "total").number("p50_ns") / 2);
 }
 
-TEST(Tracer, ALateAcceptShowsUnderConnectsWaitInAStaticallyLinkedCommand)
+TEST_F(Tracer, ALateAcceptShowsUnderConnectsWaitInAStaticallyLinkedCommand)
 {
     Program tracer = hdcctl({"trace", "-j", "--", "env", traffic() + "-static", "late"});
     ASSERT_EQ(tracer.wait(), 0) << tracer.err();
@@ -118,7 +129,7 @@ TEST(Tracer, ALateAcceptShowsUnderConnectsWaitInAStaticallyLinkedCommand)
     EXPECT_GT(wait, phase(json, "connect", "total").number("max_ns") / 2);
 }
 
-TEST(Tracer, AttachesToOneProcessWhoseLibraryHasBeenDeletedAndPicksOneSession)
+TEST_F(Tracer, AttachesToOneProcessWhoseLibraryHasBeenDeletedAndPicksOneSession)
 {
     const std::string directory = "/tmp/" + unique_name();
     std::filesystem::create_directory(directory);
@@ -142,7 +153,7 @@ TEST(Tracer, AttachesToOneProcessWhoseLibraryHasBeenDeletedAndPicksOneSession)
     EXPECT_EQ(count(tracer.out(), "send"), 20);
 }
 
-TEST(Tracer, EverySlowOperationOnTheHostIsPrintedOrCountedAsDropped)
+TEST_F(Tracer, EverySlowOperationOnTheHostIsPrintedOrCountedAsDropped)
 {
     Program tracer = hdcctl({"trace", "--json", "--slow", "0"});
     ASSERT_TRUE(tracer.says("tracing;")) << tracer.err();
@@ -157,7 +168,7 @@ TEST(Tracer, EverySlowOperationOnTheHostIsPrintedOrCountedAsDropped)
     EXPECT_EQ(dropped + static_cast<double>(std::ranges::count(json, '\n') - 1), 2 * 8000 + 4);
 }
 
-TEST(Tracer, PrintsTablesAndPassesOnTheCommandsStatus)
+TEST_F(Tracer, PrintsTablesAndPassesOnTheCommandsStatus)
 {
     Program tracer =
         hdcctl({"trace", "--histograms", "--", "sh", "-c", "$0 chat; exit 7", traffic()});
@@ -166,13 +177,14 @@ TEST(Tracer, PrintsTablesAndPassesOnTheCommandsStatus)
         << tracer.out();
 }
 
-TEST(Tracer, SaysWhatIsMissing)
+TEST_F(Tracer, SaysWhatIsMissing)
 {
     const std::string hdcctl = built("bin/hdcctl");
     const std::pair<Words, const char *> cases[] = {
         {{"setpriv", "--bounding-set=-all", hdcctl, "trace"}, "lacks CAP_BPF and CAP_PERFMON;"},
         {{"setpriv", "--bounding-set=-all,+bpf", hdcctl, "trace"}, "lacks CAP_PERFMON;"},
         {{"setpriv", "--bounding-set=-all,+perfmon", hdcctl, "trace"}, "lacks CAP_BPF;"},
+        {{"setpriv", "--bounding-set=-all,+bpf,+perfmon", hdcctl, "trace"}, "lacks CAP_SYS_ADMIN"},
         {{hdcctl, "trace", "--pid", "1"}, "process 1 does not use libhdc"},
         {{hdcctl, "script", "send", "--pid", "99999999"}, "there is no process"},
         {{hdcctl, "script", "send", "--library", "/bin/sh"}, "has none of libhdc's probes"},
@@ -207,9 +219,9 @@ TEST(Scripts, FollowThePhaseTable)
 }
 
 // bpftrace is slow to start, so all watch one run.
-TEST(Scripts, EachCountsKnownTraffic)
+TEST_F(Tracer, EachScriptCountsKnownTraffic)
 {
-    Program shared = stopped({traffic(), "chat", "late"});
+    Program shared = stopped({traffic(), "chat", "late", "queues"});
     Program linked = stopped({traffic() + "-static", "chat"});
     std::map<std::string, Program> scripts;
     scripts.emplace("send",
@@ -231,7 +243,8 @@ TEST(Scripts, EachCountsKnownTraffic)
         all += script.out();
     }
     for (const char *line : {"@count[send]: 50\n", "@count[recv]: 201\n", "@count[connect]: 3\n",
-                             "@count[accept]: 3\n", "@count[close]: 6\n", "@recv_ns[one-way]",
+                             "@count[accept]: 3\n", "@count[close]: 6\n", "@count[enqueue]: 30\n",
+                             "@count[dequeue]: 60\n", "@route_ns[share]", "@recv_ns[one-way]",
                              "@wakeup_ns[data]", ":hdc:connect\n"})
         EXPECT_TRUE(all.contains(line)) << line << all;
     EXPECT_LT(std::ranges::count(scripts.at("slow").out(), '\n'), 100)

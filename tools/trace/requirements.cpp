@@ -5,6 +5,8 @@
 #include "tools/system.hpp"
 
 #include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace hdcctl {
@@ -19,15 +21,26 @@ bool in_first_user_namespace()
 
 std::string missing_capabilities()
 {
-    const uint64_t effective = in_first_user_namespace()
-                                   ? std::strtoull(status_field(getpid(), "CapEff:").c_str(), nullptr, 16)
-                                   : 0;
+    const uint64_t effective =
+        in_first_user_namespace()
+            ? std::strtoull(status_field(getpid(), "CapEff:").c_str(), nullptr, 16)
+            : 0;
     const auto has = [&](int capability) {
         return (effective >> capability | effective >> CAP_SYS_ADMIN) & 1;
     };
     if (has(CAP_BPF))
         return has(CAP_PERFMON) ? "" : "CAP_PERFMON";
     return has(CAP_PERFMON) ? "CAP_BPF" : "CAP_BPF and CAP_PERFMON";
+}
+
+// Kernels differ in what they ask for. A uprobe without a file fails only after that check.
+bool uprobes_refused(const std::string &event_type)
+{
+    perf_event_attr event{};
+    event.size = sizeof event;
+    event.type = std::atoi(event_type.c_str());
+    return syscall(SYS_perf_event_open, &event, 0, -1, -1, 0) < 0 &&
+           (errno == EACCES || errno == EPERM);
 }
 
 bool exists(const char *path)
@@ -42,8 +55,13 @@ std::optional<Obstacle> obstacle_to_tracing()
     if (const std::string missing = missing_capabilities(); !missing.empty())
         return Obstacle{"this process lacks " + missing,
                         "run it with sudo; `hdcctl stat` needs no privilege"};
-    if (!exists("/sys/bus/event_source/devices/uprobe"))
+    const auto uprobe_type = read_file("/sys/bus/event_source/devices/uprobe/type");
+    if (!uprobe_type)
         return Obstacle{"this kernel has no uprobes", "use one built with CONFIG_UPROBE_EVENTS"};
+    if (uprobes_refused(*uprobe_type))
+        return Obstacle{"this process lacks CAP_SYS_ADMIN, which this kernel asks for uprobes, or "
+                        "seccomp forbids perf_event_open",
+                        "run it with sudo, outside any container"};
     if (!exists("/sys/kernel/btf/vmlinux"))
         return Obstacle{"this kernel has no BTF", "use one built with CONFIG_DEBUG_INFO_BTF"};
     return std::nullopt;
@@ -51,7 +69,8 @@ std::optional<Obstacle> obstacle_to_tracing()
 
 bool module_has_tracepoints()
 {
-    return exists("/sys/kernel/tracing/events/hdc") || exists("/sys/kernel/debug/tracing/events/hdc");
+    return exists("/sys/kernel/tracing/events/hdc") ||
+           exists("/sys/kernel/debug/tracing/events/hdc");
 }
 
 } // namespace hdcctl

@@ -17,16 +17,10 @@ static_assert(int{TRACER_OPERATIONS} == HDC_OP_COUNT && TRACER_PHASES == HDC_MAX
 
 constexpr size_t kBatchSize = 1024;
 
-[[gnu::format(printf, 2, 0)]] int print_warnings(libbpf_print_level level, const char *format, va_list arguments)
+[[gnu::format(printf, 2, 0)]] int print_warnings(libbpf_print_level level, const char *format,
+                                                 va_list arguments)
 {
     return level == LIBBPF_WARN ? std::vfprintf(stderr, format, arguments) : 0;
-}
-
-[[noreturn]] void fail_bpf(const std::string &action)
-{
-    if (errno == EACCES || errno == EPERM)
-        fail_system(action + " (this kernel may ask for CAP_SYS_ADMIN, or be locked down)");
-    fail_system(action);
 }
 
 tracer_bpf *open_programs()
@@ -36,7 +30,7 @@ tracer_bpf *open_programs()
     libbpf_set_print(print_warnings);
     tracer_bpf *programs = tracer_bpf__open();
     if (!programs)
-        fail_bpf("open the tracer");
+        fail_system("open the tracer");
     return programs;
 }
 
@@ -48,11 +42,12 @@ Tracer::Tracer(const Options &options)
 {
     configure(options);
     if (tracer_bpf__load(programs_.get()) < 0 || tracer_bpf__attach(programs_.get()) < 0)
-        fail_bpf("load the tracer");
+        fail_system("load the tracer");
     batch_.reserve(kBatchSize);
-    slow_operations_.reset(ring_buffer__new(bpf_map__fd(programs_->maps.slow_operations), collect, this, nullptr));
+    slow_operations_.reset(
+        ring_buffer__new(bpf_map__fd(programs_->maps.slow_operations), collect, this, nullptr));
     if (!slow_operations_)
-        fail_bpf("map the tracer's buffer");
+        fail_system("map the tracer's buffer");
 }
 
 void Tracer::configure(const Options &options)
@@ -86,10 +81,10 @@ void Tracer::attach(const ProbeFiles &files, pid_t pid)
         for (unsigned operation = 0; operation < HDC_OP_COUNT; operation++) {
             const bpf_usdt_opts options{.sz = sizeof options, .usdt_cookie = operation};
             const char *probe = hdc_operation_name(static_cast<hdc_operation>(operation));
-            bpf_link *link = bpf_program__attach_usdt(programs_->progs.on_operation, pid, path.c_str(),
-                                                      "hdc", probe, &options);
+            bpf_link *link = bpf_program__attach_usdt(programs_->progs.on_operation, pid,
+                                                      path.c_str(), "hdc", probe, &options);
             if (!link)
-                fail_bpf("attach to " + read_link(path));
+                fail_system("attach to " + read_link(path));
             probes_.emplace_back(link, [](bpf_link *ended) { bpf_link__destroy(ended); });
         }
     }
@@ -132,7 +127,7 @@ Histogram Tracer::histogram(uint32_t series) const
     std::vector<struct histogram> per_cpu(libbpf_num_possible_cpus());
     if (bpf_map__lookup_elem(programs_->maps.histograms, &series, sizeof series, per_cpu.data(),
                              per_cpu.size() * sizeof per_cpu[0], 0) < 0)
-        fail_bpf("read a histogram");
+        fail_system("read a histogram");
     Histogram merged;
     for (const struct histogram &part : per_cpu)
         merged.merge(part);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Traffic with known counts. Each argument names a scene, which is played between this process and
- * a child, on a session that has the scene's name.
+ * a child, on a session that has the scene's name. At "stop" it waits for SIGCONT.
  */
 #include <hdc/hdc.h>
+#include <hdc/queue.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,11 +95,34 @@ static void play(const struct scene *scene)
     hdc_listener_close(listener);
 }
 
+/* In this process alone: 30 messages enter one queue, and routes take each to two more. */
+static void play_queues(void)
+{
+    hdc_group *group;
+    struct hdc_route routes[2];
+    struct hdc_message message = {.data = buffer, .capacity = SMALL};
+
+    check(hdc_group_join("queues", NULL, HDC_FOREVER, &group));
+    check(hdc_queue_create(group, "source", NULL, &routes[0].source));
+    routes[1].source = routes[0].source;
+    check(hdc_queue_create(group, "left", NULL, &routes[0].destination));
+    check(hdc_queue_create(group, "right", NULL, &routes[1].destination));
+    check(hdc_routes_bind(group, routes, 2));
+    for (int sent = 0; sent < 30; sent++) {
+        check(hdc_enqueue_copy(group, routes[0].source, buffer, SMALL, NULL, 0, HDC_FOREVER));
+        for (int route = 0; route < 2; route++)
+            check(hdc_dequeue_copy(group, routes[route].destination, HDC_FOREVER, &message));
+    }
+    hdc_group_leave(group);
+}
+
 int main(int argc, char **argv)
 {
     for (int word = 1; word < argc; word++) {
         if (strcmp(argv[word], "stop") == 0)
             raise(SIGSTOP);
+        if (strcmp(argv[word], "queues") == 0)
+            play_queues();
         for (size_t scene = 0; scene < sizeof scenes / sizeof *scenes; scene++)
             if (strcmp(argv[word], scenes[scene].name) == 0)
                 play(&scenes[scene]);
