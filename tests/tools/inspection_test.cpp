@@ -6,8 +6,8 @@
 #include <cstring>
 #include <fcntl.h>
 #include <fstream>
+#include <hdc/queue.h>
 #include <pty.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -57,9 +57,11 @@ TEST(Ls, NamesWhoIsBehindAndHoldsBlocksAndThenIsStoppedAndDead)
 {
     const std::string name = unique_name();
     Listener listener = Listener::listen(name).value();
+    allow_inspection();
     const Baton holding;
     Child laggard([&] {
         prctl(PR_SET_NAME, "laggard");
+        allow_inspection();
         Session session = Session::connect(name).value();
         const View views[] = {session.recv_view().value(), session.recv_view().value()};
         const Loan loan = session.loan(100).value();
@@ -165,6 +167,57 @@ TEST(Ls, TheModuleAddsSessionsOfProcessesThatCannotBeRead)
         EXPECT_EQ(row.at("name"), "null");
         EXPECT_EQ(row.at("unread"), "null");
     }
+}
+
+// A member that holds two buffers, and feeds a queue of depth 4 through a route and never reads it.
+void hoard(const std::string &name)
+{
+    hdc_group *group = nullptr;
+    ASSERT_EQ(hdc_group_join(name.c_str(), nullptr, kPatience, &group), 0);
+    hdc_queue_options lossy{};
+    lossy.depth = 4;
+    lossy.flags = HDC_QUEUE_OVERWRITE;
+    hdc_route route{};
+    ASSERT_EQ(hdc_queue_create(group, "raw", nullptr, &route.source), 0);
+    ASSERT_EQ(hdc_queue_create(group, "late\033", &lossy, &route.destination), 0);
+    ASSERT_EQ(hdc_routes_bind(group, &route, 1), 0);
+    for (int count = 0; count < 10; count++)
+        ASSERT_EQ(hdc_enqueue_copy(group, route.source, "x", 1, nullptr, 0, kPatience), 0);
+    hdc_buffer buffer;
+    for (const size_t size : {1000, 24})
+        ASSERT_EQ(hdc_buffer_alloc(group, size, &buffer), 0);
+}
+
+TEST(Ls, ShowsAGroupsHoldersBacklogsDropsAndRoutesAndNotItself)
+{
+    const std::string stem = unique_name();
+    for (const std::string &name : {stem, "/tmp/" + stem, "./" + stem}) {
+        const Baton ready;
+        const Child hoarder([&] {
+            ASSERT_EQ(chdir("/tmp"), 0);
+            hoard(name);
+            ready.pass();
+            pause();
+        });
+        ready.take();
+        const std::string json = output({"ls", "--json", name});
+        EXPECT_TRUE(rows(json, "listeners").empty());
+        EXPECT_EQ(only(rows(json, "groups"), {{"members", "1"}, {"queues", "2"}}).at("name"), name);
+        const Row member =
+            only(rows(json, "members"),
+                 {{"command", "tools_test"}, {"buffers", "2"}, {"held_bytes", "1024"}});
+        EXPECT_EQ(member.number("pid"), hoarder.pid());
+        const Row late =
+            only(rows(json, "queues"), {{"name", "late\033"}, {"backlog", "4"}, {"dropped", "6"}});
+        EXPECT_EQ(only(rows(json, "routes")).at("destination"), late.at("id"));
+
+        const std::string pid = to_string(hoarder.pid());
+        EXPECT_EQ(only(rows(output({"stat", "-jp", pid, "raw"}), "queues")).at("enqueued"), "10");
+        const std::string page = output({"top", "-c1", "-i1ms", "-p", pid});
+        EXPECT_LT(page.find("late\\x1b"), page.find(" raw ")) << page;
+        EXPECT_TRUE(page.contains(pid + "  tools_test")) << page;
+    }
+    unlink(("/tmp/" + stem).c_str());
 }
 
 TEST(Stat, ShowsTheCountersAndTimingsOfBothEnds)

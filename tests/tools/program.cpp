@@ -173,8 +173,14 @@ void drop_capabilities()
     prctl(PR_SET_SECUREBITS, SECBIT_NOROOT);
 }
 
+void allow_inspection()
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+}
+
 Pair Pair::open(const std::string &name)
 {
+    allow_inspection();
     Listener listener = Listener::listen(name).value();
     Connector connector = Connector::start(name).value();
     Session server = listener.accept().value();

@@ -57,7 +57,10 @@ std::string output(const Words &arguments, const std::function<void()> &prepare 
 std::function<void()> with_input(const std::string &bytes);
 void drop_capabilities();
 
-// Both ends of a session, in this process.
+// Lets hdcctl read this process, even under Yama.
+void allow_inspection();
+
+// Both ends of a session, in this process, open to inspection.
 struct Pair {
     static Pair open(const std::string &name);
 

@@ -27,7 +27,8 @@ UnixSockets read_unix_sockets()
         const std::string line = text.substr(start, end - start);
         uint64_t inode = 0;
         int length = 0;
-        if (std::sscanf(line.c_str(), "%*x: %*8x %*8x %*8x %*4x %*2x %" SCNu64 "%n", &inode, &length) == 1)
+        if (std::sscanf(line.c_str(), "%*x: %*8x %*8x %*8x %*4x %*2x %" SCNu64 "%n", &inode,
+                        &length) == 1)
             rows.emplace_back(inode, line.substr(std::min<size_t>(length + 1, line.size())));
         else if (!rows.empty())
             rows.back().second += '\n' + line;
@@ -63,10 +64,15 @@ void add_if_marked(std::vector<SeenListener> &found, pid_t pid, const std::strin
             continue;
         watched++;
         const auto socket = sockets.addresses.find(inode);
-        if ((key != hdc::kListenerMark && key != hdc::kGroupMark) || socket == sockets.addresses.end())
+        if ((key != hdc::kListenerMark && key != hdc::kGroupMark) ||
+            socket == sockets.addresses.end())
             continue;
         const auto backlog = sockets.backlogs.find(socket->second);
-        listener = {name_in(socket->second), key == hdc::kGroupMark, 0, pid,
+        listener = {name_in(socket->second),
+                    key == hdc::kGroupMark,
+                    inode,
+                    0,
+                    pid,
                     backlog == sockets.backlogs.end() ? 0 : backlog->second};
     }
     if (!listener)
@@ -86,7 +92,8 @@ std::vector<SeenListener> find_listeners()
     for (const pid_t pid : all_processes())
         for (const std::string &fd : list_directory(proc_path(pid, "fd")))
             if (read_link(proc_path(pid, "fd/" + fd)) == "anon_inode:[eventpoll]")
-                add_if_marked(found, pid, read_file(proc_path(pid, "fdinfo/" + fd)).value_or(""), sockets);
+                add_if_marked(found, pid, read_file(proc_path(pid, "fdinfo/" + fd)).value_or(""),
+                              sockets);
     return found;
 }
 

@@ -12,6 +12,7 @@ namespace hdcctl {
 struct SeenListener {
     std::string name;
     bool of_group;
+    uint64_t inode;
     uid_t uid;
     pid_t pid;
     uint64_t waiting; // clients that it has not accepted yet
