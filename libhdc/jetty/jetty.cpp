@@ -2,6 +2,9 @@
 #include "jetty/jetty.hpp"
 
 #include "completion/watchers.hpp"
+#include "session/receiver_inline.hpp"
+#include "session/runs.hpp"
+#include "session/sender_inline.hpp"
 
 namespace hdc {
 namespace {
@@ -15,10 +18,24 @@ Result<> check(const hdc_jetty_options &options)
     return {};
 }
 
-[[gnu::cold]] Failure refusal(size_t space)
+template <class Entry, class Request>
+[[gnu::always_inline]] inline Result<size_t> enqueue(RequestQueue<Entry> &queue,
+                                                     std::span<const Request> requests)
 {
-    return space == 0 ? fail_plainly(ENOBUFS, "the jetty's depth is used up")
-                      : fail_plainly(EINVAL, "a request's pointer is null");
+    const size_t most = std::min(requests.size(), queue.space());
+    const auto entries = queue.from(queue.posted);
+    size_t count = 0;
+    for (; count < most; count++) {
+        const auto [pointer, size, cookie] = requests[count];
+        if (!pointer && size > 0) [[unlikely]]
+            break;
+        entries[count] = {pointer, size, cookie};
+    }
+    if (count == 0 && !requests.empty()) [[unlikely]]
+        return most == 0 ? fail_plainly(ENOBUFS, "the jetty's depth is used up")
+                         : fail_plainly(EINVAL, "a request's pointer is null");
+    queue.posted += count;
+    return count;
 }
 
 // A request has to complete even if memory runs out.
@@ -63,29 +80,14 @@ Result<size_t> Jetty::post(std::span<const hdc_send_request> requests)
 {
     HDC_TRY(origin_.check());
     const Lock lock(gate_);
-    const size_t most = std::min(requests.size(), sends_.space());
-    Sender &sender = session().sender;
-    const uint64_t first = sends_.posted;
-    bool in_step = sends_done_ == first;
-    size_t count = 0;
-    size_t sent = 0;
-    for (; count < most; count++) {
-        const auto [data, size, cookie] = requests[count];
-        if (!data && size > 0) [[unlikely]]
-            break;
-        const Sender::Quick quick =
-            in_step ? sender.try_quickly(data, size) : Sender::Quick::declined;
-        Send &send = sends_[first + count] = {data, size, cookie, 0};
-        if (quick == Sender::Quick::sent_but_peer_waits) [[unlikely]]
-            sender.wake();
-        else if (quick == Sender::Quick::declined)
-            in_step = in_step && send_slowly(send);
-        sent += in_step;
+    const bool in_step = sends_done_ == sends_.posted;
+    const size_t count = HDC_TRY(enqueue(sends_, requests));
+    if (in_step) {
+        sends_done_ += session().sender.send_run(
+            count, [&](size_t i) { return std::pair(requests[i].data, requests[i].size); });
+        if (sends_done_ != sends_.posted)
+            advance_sends();
     }
-    if (count == 0 && !requests.empty())
-        return refusal(most);
-    sends_.posted = first + count;
-    sends_done_ += sent;
     nudge();
     return count;
 }
@@ -94,21 +96,9 @@ Result<size_t> Jetty::post(std::span<const hdc_recv_request> requests)
 {
     HDC_TRY(origin_.check());
     const Lock lock(gate_);
-    const size_t most = std::min(requests.size(), receives_.space());
-    const uint64_t first = receives_.posted;
-    size_t count = 0;
-    for (; count < most; count++) {
-        const auto [buffer, capacity, cookie] = requests[count];
-        if (!buffer && capacity > 0) [[unlikely]]
-            break;
-        receives_[first + count] = {buffer, capacity, cookie};
-    }
-    if (count == 0 && !requests.empty())
-        return refusal(most);
     if (receives_.empty())
         nudge();
-    receives_.posted = first + count;
-    return count;
+    return enqueue(receives_, requests);
 }
 
 Result<size_t> Jetty::poll(Room room, Deadline deadline)
@@ -174,67 +164,78 @@ size_t Jetty::complete(Room room)
 
 size_t Jetty::complete_sends(Room room)
 {
-    if (sends_done_ != sends_.posted) [[unlikely]]
+    if (sends_done_ != sends_.posted && session().sender.ready(false)) [[unlikely]]
         advance_sends();
-    const uint64_t first = sends_.polled;
-    const size_t count = std::min<size_t>(room.size(), sends_done_ - first);
+    const size_t count = std::min<size_t>(room.size(), sends_done_ - sends_.polled);
+    const auto sends = sends_.from(sends_.polled);
     const uint64_t own_cookie = cookie();
-    for (size_t i = 0; i < count; i++) {
-        const Send &send = sends_[first + i];
-        room[i] = {own_cookie, send.cookie, send.size, HDC_CQ_SENT, send.status};
-    }
-    sends_.polled = first + count;
+    for (size_t i = 0; i < count; i++)
+        room[i] = {own_cookie, sends[i].cookie, sends[i].size, HDC_CQ_SENT, sends[i].status};
+    sends_.polled += count;
     return count;
 }
 
 size_t Jetty::complete_receives(Room room)
 {
-    Receiver &receiver = session().receiver;
-    const uint64_t first = receives_.polled;
-    const size_t most = std::min<size_t>(room.size(), receives_.posted - first);
+    const size_t most = std::min<size_t>(room.size(), receives_.posted - receives_.polled);
+    const auto requests = receives_.from(receives_.polled);
     const uint64_t own_cookie = cookie();
     size_t count = 0;
-    for (; count < most; count++) {
-        const hdc_recv_request &request = receives_[first + count];
-        const ssize_t size = receiver.try_quickly(request.buffer, request.capacity);
-        if (size >= 0) [[likely]]
-            room[count] = {own_cookie, request.cookie, static_cast<size_t>(size), HDC_CQ_RECEIVED,
-                           0};
-        else if (!receive_slowly(request, room[count]))
+    while (count < most) {
+        const size_t first = count;
+        count += session().receiver.receive_run(
+            most - first,
+            [&](size_t i) {
+                return std::pair(requests[first + i].buffer, requests[first + i].capacity);
+            },
+            [&](size_t i, size_t size) {
+                room[first + i] = {own_cookie, requests[first + i].cookie, size, HDC_CQ_RECEIVED,
+                                   0};
+            });
+        if (count == most || !receive_one(requests[count], room[count]))
             break;
+        count++;
     }
-    receives_.polled = first + count;
+    receives_.polled += count;
     return count;
 }
 
 void Jetty::advance_sends()
 {
-    Sender &sender = session().sender;
-    if (!sender.ready(false))
-        return;
-    while (sends_done_ != sends_.posted && send_slowly(sends_[sends_done_]))
+    while (sends_done_ != sends_.posted && send_one(sends_.from(sends_done_)[0]))
         sends_done_++;
 }
 
 // False if there is no room.
-bool Jetty::send_slowly(Send &send)
+bool Jetty::send_one(Send &send)
 {
+    Sender &sender = session().sender;
+    const Sender::Quick quick =
+        sender.try_fill_quickly(send.size, [&](auto append) { append(send.data, send.size); });
+    if (quick == Sender::Quick::sent_but_peer_waits)
+        sender.wake();
+    if (quick != Sender::Quick::declined)
+        return true;
     const Result<> sent =
-        without_throwing([&] { return session().sender.send(send.data, send.size, Deadline(0)); });
+        without_throwing([&] { return sender.send(send.data, send.size, Deadline(0)); });
+    if (failed_with(sent, EAGAIN))
+        return false;
     send.status = sent ? 0 : -sent.error().code;
-    return send.status != -EAGAIN;
+    return true;
 }
 
 // False if there is no message.
-bool Jetty::receive_slowly(const hdc_recv_request &request, hdc_completion &completion)
+bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &completion)
 {
     Receiver &receiver = session().receiver;
     if (receiver.look() == Receiver::Sight::nothing) {
         note_caught_up();
         return false;
     }
-    const Result<size_t> size = without_throwing(
-        [&] { return receiver.receive(request.buffer, request.capacity, Deadline(0)); });
+    const ssize_t quick = receiver.try_copy_quickly(request.buffer, request.capacity);
+    const Result<size_t> size = quick >= 0 ? static_cast<size_t>(quick) : without_throwing([&] {
+        return receiver.receive(request.buffer, request.capacity, Deadline(0));
+    });
     if (failed_with(size, EAGAIN))
         return false;
     const Result<size_t> length =

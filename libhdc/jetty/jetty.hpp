@@ -32,7 +32,7 @@ private:
         const void *data;
         size_t size;
         uint64_t cookie;
-        int status; // once it is done
+        int status = 0;
     };
 
     Jetty(Session &session, size_t send_depth, size_t recv_depth);
@@ -45,8 +45,8 @@ private:
     size_t complete_sends(Room room);
     size_t complete_receives(Room room);
     void advance_sends();
-    bool send_slowly(Send &send);
-    bool receive_slowly(const hdc_recv_request &request, hdc_completion &completion);
+    bool send_one(Send &send);
+    bool receive_one(const hdc_recv_request &request, hdc_completion &completion);
     bool finished();
 
     Gate<GateLevel::middle> gate_;

@@ -73,7 +73,7 @@ Result<> Mailer::post(const hdc_slot &slot, Head head)
             const Lock lock(writer_.gate());
             if (quit_)
                 return session_->channel.failure(ESHUTDOWN);
-            if (!holds(slot))
+            if (!holds(slot.token))
                 return stale_slot();
             if (const int state = session_->channel.state()) {
                 publish(place(slot.token), kCancelled);
@@ -94,7 +94,7 @@ Result<> Mailer::cancel(const hdc_slot &slot)
 {
     HDC_TRY(origin.check());
     const Lock lock(writer_.gate());
-    if (!holds(slot))
+    if (!holds(slot.token))
         return stale_slot();
     publish(place(slot.token), kCancelled);
     writer_.wake_peer();

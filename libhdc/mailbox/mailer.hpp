@@ -16,12 +16,11 @@ public:
                                                    Deadline deadline);
     ~Mailer() { cancel_all(); }
 
-    // The whole of an alloc while both ends are busy.
+    // The whole of an alloc while there is room. It leaves the check on the server to the post.
     [[gnu::always_inline]] bool try_alloc_quickly(hdc_slot &slot)
     {
         const InPlaceWriter::Guard::Shortcut entered(writer_.gate());
-        if (!entered || quit_ || !writer_.fits() || window_full() || !writer_.undisturbed())
-            [[unlikely]]
+        if (!entered || quit_ || !writer_.fits() || window_full()) [[unlikely]]
             return false;
         slot = take();
         return true;
@@ -31,10 +30,11 @@ public:
     [[gnu::always_inline]] Quick try_post_quickly(const hdc_slot &slot, Head head)
     {
         const InPlaceWriter::Guard::Shortcut entered(writer_.gate());
-        if (!entered || !holds(slot) || !writer_.undisturbed() || trace::watchers<HDC_OP_SEND>())
+        const uint64_t token = slot.token;
+        if (!entered || !holds(token) || !writer_.undisturbed() || trace::watchers<HDC_OP_SEND>())
             [[unlikely]]
             return Quick::declined;
-        publish(place(slot.token), head);
+        publish(place(token), head);
         writer_.count_message(slot_size_);
         return writer_.peer_waits() ? Quick::posted_but_peer_waits : Quick::posted;
     }
@@ -51,7 +51,7 @@ public:
 private:
     using Lock = InPlaceWriter::Guard::Lock;
 
-    struct Place {
+    struct alignas(32) Place {
         uint64_t token = 0; // nonzero from alloc to post
         ring::Slot record;
     };
@@ -60,7 +60,7 @@ private:
 
     Place &place(uint64_t token) { return window_[token % HDC_MAILBOX_MAX_ALLOCS]; }
     bool window_full() { return place(next_token_).token != 0; }
-    bool holds(const hdc_slot &slot) { return slot.token && place(slot.token).token == slot.token; }
+    bool holds(uint64_t token) { return token && place(token).token == token; }
 
     [[gnu::always_inline]] hdc_slot take()
     {

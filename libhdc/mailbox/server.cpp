@@ -44,7 +44,8 @@ size_t Server::Client::collect(std::span<hdc_completion> room)
     const Lock lock(server.gate_);
     if (!joined || departed)
         return 0;
-    if (!reader.has_next() && link->receiver.look() == Receiver::Sight::nothing) {
+    if (InPlaceReader::Record next;
+        !reader.peek(next) && link->receiver.look() == Receiver::Sight::nothing) {
         note_caught_up();
         return 0;
     }
@@ -109,7 +110,7 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch)
         Deadline at_once(0);
         const Result<bool> admitted = poll(mail, busy ? at_once : deadline);
         watch.lap(watch.idle);
-        if (admitted.value_or(false))
+        if (admitted && (*admitted || try_receive_quickly(mail)))
             return {};
         if (!admitted && !failed_with(admitted, EAGAIN) && !failed_with(admitted, ESHUTDOWN))
             return Failure(admitted.error());
@@ -125,7 +126,7 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch)
 }
 
 // Enlists the clients that have something. Says whether `mail` announces a new one.
-Result<bool> Server::poll(hdc_mail &mail, Deadline &deadline)
+[[gnu::always_inline]] inline Result<bool> Server::poll(hdc_mail &mail, Deadline &deadline)
 {
     hdc_completion room[kNewsPerPoll];
     const size_t count = HDC_TRY(queue_->poll(room, deadline));
@@ -173,7 +174,7 @@ Result<> Server::free(const hdc_mail &mail)
     Client *client = holder_of(mail);
     if (!client)
         return stale_mail();
-    release(*client, mail);
+    release(*client, mail.token);
     if (client->departed && !client->reader.holds_any())
         gone = std::move(clients_[client->number]);
     else if (client->reader.credit_due())
@@ -256,7 +257,9 @@ bool Server::take_next(hdc_mail &mail, Taken &taken)
 {
     for (size_t skips_left = kMostSkips; !ready_.empty() && skips_left > 0;) {
         Client &client = ready_.front();
-        const Result<bool> found = client.reader.has_next() ? true : client.reader.find_next();
+        InPlaceReader::Record record;
+        const Result<bool> found =
+            client.reader.peek(record) ? true : client.reader.find_next(record);
         if (!found) {
             see_off(client, found.error().code, mail, taken);
             return true;
@@ -266,25 +269,21 @@ bool Server::take_next(hdc_mail &mail, Taken &taken)
             client.note_caught_up();
             continue;
         }
-        if (const Head head = client.next_head(); !(head & kCancelled)) {
+        if (const Head head = head_of(record); !(head & kCancelled)) {
             taken.source = &client;
             taken.stamp = client.reader.next_stamp();
-            deliver(client, head, mail);
+            deliver(client, record, head, mail);
             return true;
         }
-        skip_cancelled(client);
+        client.reader.take(record);
+        client.reader.release(record.position);
+        if (client.reader.credit_due())
+            client.reader.give_credit();
         skips_left--;
     }
     if (!ready_.empty())
         ready_.turn();
     return false;
-}
-
-void Server::skip_cancelled(Client &client)
-{
-    client.reader.release(client.reader.take().position);
-    if (client.reader.credit_due())
-        client.reader.give_credit();
 }
 
 void Server::see_off(Client &client, int reason, hdc_mail &mail, Taken &taken)
@@ -295,6 +294,7 @@ void Server::see_off(Client &client, int reason, hdc_mail &mail, Taken &taken)
                 client.number);
     client.departed = true;
     client.latest_token = 0;
+    latest_ = nullptr;
     client.Turn::leave_rota();
     if (pinned_ == &client)
         end_pin();
@@ -337,6 +337,12 @@ void Server::end_pin()
         ready_.push_back(*pinned);
 }
 
+Server::Client *Server::holder_of(const hdc_mail &mail) const
+{
+    Client *client = mail.client < clients_.size() ? clients_[mail.client].get() : nullptr;
+    return client && client->reader.holds(mail.token - client->token_base) ? client : nullptr;
+}
+
 Result<Server::Client *> Server::put_back(const hdc_mail &mail)
 {
     HDC_TRY(check_open());
@@ -346,6 +352,7 @@ Result<Server::Client *> Server::put_back(const hdc_mail &mail)
     if (client->latest_token != mail.token)
         return fail_plainly(EINVAL, "more has been received from that client since");
     client->latest_token = 0;
+    latest_ = nullptr;
     client->reader.put_back(mail.token - client->token_base);
     client->nudge();
     return client;

@@ -25,25 +25,28 @@ public:
             [[unlikely]]
             return false;
         Client &client = ready_.front();
-        if (!client.reader.has_next()) [[unlikely]]
+        InPlaceReader::Record record;
+        if (!client.reader.peek(record)) [[unlikely]]
             return false;
-        const Head head = client.next_head();
+        const Head head = head_of(record);
         if (head & kCancelled) [[unlikely]]
             return false;
-        deliver(client, head, mail);
+        deliver(client, record, head, mail);
         return true;
     }
 
-    // The same for a free.
+    // The same for the free of the slot that came last.
     [[gnu::always_inline]] bool try_free_quickly(const hdc_mail &mail)
     {
         const Guard::Shortcut entered(gate_);
         if (!entered) [[unlikely]]
             return false;
-        Client *client = holder_of(mail);
-        if (!client || client->departed || client->reader.credit_due()) [[unlikely]]
+        Client *client = latest_;
+        const uint64_t token = mail.token;
+        if (!client || client->latest_token != token || client->number != mail.client ||
+            client->reader.credit_due()) [[unlikely]]
             return false;
-        release(*client, mail);
+        release(*client, token);
         return true;
     }
 
@@ -71,14 +74,6 @@ private:
 
         size_t collect(std::span<hdc_completion> room) override;
         bool arm() override;
-
-        [[gnu::always_inline]] Head next_head() const
-        {
-            Head head;
-            std::memcpy(&head, reader.next_payload(), sizeof head);
-            compiler_fence();
-            return head;
-        }
 
         using Member::note_caught_up;
 
@@ -108,36 +103,38 @@ private:
     Result<bool> poll(hdc_mail &mail, Deadline &deadline);
     Result<bool> admit(hdc_mail &mail);
 
-    // The rest need the lock.
-    [[gnu::always_inline]] void deliver(Client &client, Head head, hdc_mail &mail)
+    [[gnu::always_inline]] static Head head_of(const InPlaceReader::Record &record)
     {
-        const auto [payload, position] = client.reader.take();
-        mail = {.data = payload + sizeof(Head),
-                .size = slot_size_,
-                .token = client.latest_token = client.token_base + position,
-                .client = client.number,
-                .aux = static_cast<uint32_t>(head),
-                .function = static_cast<uint16_t>(head >> kFunctionShift),
-                .kind = HDC_MAIL_SLOT};
+        return __atomic_load_n(reinterpret_cast<const Head *>(record.payload), __ATOMIC_RELAXED);
+    }
+
+    // The rest need the lock.
+    [[gnu::always_inline]] void deliver(Client &client, const InPlaceReader::Record &record,
+                                        Head head, hdc_mail &mail)
+    {
         ready_.turn();
         turns_left_--;
+        latest_ = &client;
+        mail.data = record.payload + sizeof(Head);
+        mail.size = slot_size_;
+        mail.token = client.latest_token = client.token_base + record.position;
+        mail.client = client.number;
+        mail.aux = static_cast<uint32_t>(head);
+        mail.function = static_cast<uint16_t>(head >> kFunctionShift);
+        mail.kind = HDC_MAIL_SLOT;
+        client.reader.take(record);
     }
 
-    [[gnu::always_inline]] Client *holder_of(const hdc_mail &mail) const
+    [[gnu::always_inline]] void release(Client &client, uint64_t token)
     {
-        Client *client = mail.client < clients_.size() ? clients_[mail.client].get() : nullptr;
-        return client && client->reader.holds(mail.token - client->token_base) ? client : nullptr;
-    }
-
-    [[gnu::always_inline]] void release(Client &client, const hdc_mail &mail) const
-    {
-        client.reader.release(mail.token - client.token_base);
+        latest_ = nullptr;
         client.reader.count_message(slot_size_);
+        client.reader.release(token - client.token_base);
     }
 
+    Client *holder_of(const hdc_mail &mail) const;
     bool take_next(hdc_mail &mail, Taken &taken);
     void see_off(Client &client, int reason, hdc_mail &mail, Taken &taken);
-    void skip_cancelled(Client &client);
     void renew_turns();
     bool enlist(Client &client);
     void end_pin();
@@ -149,6 +146,7 @@ private:
     Rota<Client> ready_;
     unsigned turns_left_ = 0; // until the queue is asked for more clients
     const size_t slot_size_;
+    Client *latest_ = nullptr; // set only while its latest slot is held and it has not departed
     unsigned stride_ = 1;
     int64_t renewed_at_ = 0;
     Client *pinned_ = nullptr;

@@ -62,8 +62,8 @@ public:
 
     void consume(size_t payload) { position_ += record_size(payload); }
 
-    // Back to a record for which no credit has been given.
-    void rewind(uint64_t position) { position_ = position; }
+    // To the start of a record for which no credit has been given.
+    void move_to(uint64_t position) { position_ = position; }
 
     uint64_t position() const { return position_; }
 

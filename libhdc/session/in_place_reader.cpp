@@ -10,7 +10,7 @@ InPlaceReader::InPlaceReader(Receiver &receiver, size_t payload)
     update_limit();
 }
 
-Result<bool> InPlaceReader::find_next()
+Result<bool> InPlaceReader::find_next(Record &record)
 {
     Channel &channel = receiver_.channel_;
     const Receiver::Sight sight = receiver_.look();
@@ -19,7 +19,7 @@ Result<bool> InPlaceReader::find_next()
     if (sight == Receiver::Sight::end)
         return channel.failure(channel.state());
     update_limit();
-    if (!has_next())
+    if (!peek(record))
         return channel.protocol_error("a record is not a slot of the agreed size");
     return true;
 }
@@ -33,7 +33,7 @@ void InPlaceReader::give_credit()
 void InPlaceReader::put_back(uint64_t at)
 {
     release(at);
-    receiver_.ring_.rewind(at);
+    receiver_.ring_.move_to(at);
     update_limit();
 }
 
@@ -53,7 +53,7 @@ uint64_t InPlaceReader::find_oldest()
 void InPlaceReader::update_limit()
 {
     const uint64_t end = std::min(ring::end_of_lap(position()), receiver_.credit_ + ring::kSize);
-    limit_ = end - ring::record_size(payload_) + 1;
+    limit_ = end - record_size_ + 1;
 }
 
 } // namespace hdc

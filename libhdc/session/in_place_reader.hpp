@@ -12,31 +12,30 @@ namespace hdc {
 // this and the receiver.
 class InPlaceReader {
 public:
-    struct Taken {
+    struct Record {
         const std::byte *payload;
         uint64_t position;
     };
 
     InPlaceReader(Receiver &receiver, size_t payload);
 
-    // Whether take() can follow. It may be false when find_next() would succeed.
-    [[gnu::always_inline]] bool has_next() const
+    // Gives the next record. It may fail when find_next() would succeed.
+    [[gnu::always_inline]] bool peek(Record &record) const
     {
-        return receiver_.ring_.message_size() == payload_ && position() < limit_;
+        const ring::Reader ring = receiver_.ring_;
+        record = {ring.payload(), ring.position()};
+        return ring.message_size() == payload_ && record.position < limit_;
     }
 
     // False if there is no record yet. Fails after the last one of a session that has ended.
-    Result<bool> find_next();
+    Result<bool> find_next(Record &record);
 
-    const std::byte *next_payload() const { return receiver_.ring_.payload(); }
     uint64_t next_stamp() const { return receiver_.ring_.stamp(); }
 
-    [[gnu::always_inline]] Taken take()
+    [[gnu::always_inline]] void take(const Record &next)
     {
-        const Taken taken{next_payload(), position()};
-        receiver_.ring_.consume(payload_);
-        held_[line(taken.position)] = true;
-        return taken;
+        receiver_.ring_.move_to(next.position + record_size_);
+        held_[line(next.position)] = true;
     }
 
     [[gnu::always_inline]] bool holds(uint64_t at) const
@@ -73,6 +72,7 @@ private:
 
     Receiver &receiver_;
     const size_t payload_;
+    const size_t record_size_ = ring::record_size(payload_);
     uint64_t limit_ = 0; // a record that starts before this is within the lap and the credit
     std::array<bool, ring::kSize / kCacheLine> held_{};
 };

@@ -185,6 +185,8 @@ bool Receiver::ready(bool arm)
 Receiver::Sight Receiver::look()
 {
     const Lock lock(gate_);
+    for (const std::byte *line : expected_)
+        __builtin_prefetch(line);
     // The state comes first, since the peer may post just before its end.
     const bool over = channel_.state() != 0;
     if (!channel_.ended() && ring_.peek().state != State::absent)

@@ -41,6 +41,11 @@ public:
     inline bool try_view_quickly(hdc_view &view);
     inline bool try_release_quickly(const hdc_view &view);
 
+    // Receives into the pointers and capacities that `buffer(index)` gives until one is declined,
+    // and calls `filled(index, size)` for each; see runs.hpp.
+    template <class Buffer, class Filled>
+    size_t receive_run(size_t most, Buffer buffer, Filled filled);
+
     Result<size_t> receive(void *buffer, size_t capacity, Deadline deadline);
     Result<size_t> receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline);
     Result<size_t> next_size(Deadline deadline);

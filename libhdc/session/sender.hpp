@@ -35,6 +35,10 @@ public:
     inline bool try_take_loan_quickly(size_t size, hdc_loan &loan);
     inline Quick try_send_loan_quickly(const hdc_loan &loan, size_t size);
 
+    // Sends the pointers and sizes that `message(index)` gives until one is declined; see runs.hpp.
+    template <class Message>
+    size_t send_run(size_t most, Message message);
+
     void wake();
 
     Result<> send(const void *data, size_t size, Deadline deadline);

@@ -294,7 +294,8 @@ TEST_F(Mailboxes, ThreadsShareBothEndsAndAShutdownWakesThem)
     const std::jthread producers[] = {std::jthread(produce), std::jthread(produce)};
     EXPECT_TRUE(eventually([&] { return sum == 2 * 3 * count; }));
     mailbox_.shutdown();
-    EXPECT_EQ(code(mailer.alloc()), EPIPE);
+    Result<Slot> slot = mailer.alloc(kLong);
+    EXPECT_EQ(slot ? code(mailer.post(*std::move(slot), 0)) : code(slot), EPIPE);
 }
 
 TEST_F(Mailboxes, AShutdownWakesAClientThreadThatWaitsForASlot)

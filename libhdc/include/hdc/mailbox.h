@@ -182,6 +182,7 @@ HDC_API int hdc_mailer_connect(const char *name, const struct hdc_options *optio
  *     process dies first they are lost.
  *
  * Return: as hdc_send(), or -ENOBUFS if the slot of HDC_MAILBOX_MAX_ALLOCS calls ago is still held.
+ * While there is room, it may be the post that reports a server that has gone.
  */
 HDC_API int hdc_mailer_alloc(hdc_mailer *mailer, int64_t timeout_ns, struct hdc_slot *out);
 

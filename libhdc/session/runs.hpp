@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "session/receiver.hpp"
+#include "session/sender.hpp"
+
+// Runs of one-line messages. The checks and the counting are done once, and the position in the
+// ring stays in a register.
+namespace hdc {
+
+template <class Message>
+[[gnu::always_inline]] inline size_t Sender::send_run(size_t most, Message message)
+{
+    const Shortcut entered(gate_);
+    if (!entered || hindered()) [[unlikely]]
+        return 0;
+    const size_t limit = one_line_limit_;
+    ring::Writer ring = ring_;
+    size_t sent = 0;
+    size_t bytes = 0;
+    for (; sent < most && ring.fits(0); sent++) {
+        const auto [data, size] = message(sent);
+        if (size > limit) [[unlikely]]
+            break;
+        const ring::Slot slot = ring.reserve(0);
+        ring::copy_small(slot.payload(), data, size);
+        ring::Writer::post(slot, ring::Kind::message, size);
+        bytes += size;
+    }
+    ring_ = ring;
+    count(stats_.messages, sent);
+    count(stats_.bytes, bytes);
+    wake_peer();
+    return sent;
+}
+
+template <class Buffer, class Filled>
+[[gnu::always_inline]] inline size_t Receiver::receive_run(size_t most, Buffer buffer,
+                                                           Filled filled)
+{
+    const Shortcut entered(gate_);
+    if (!entered || hindered()) [[unlikely]]
+        return 0;
+    ring::Reader ring = ring_;
+    size_t received = 0;
+    size_t bytes = 0;
+    for (; received < most; received++) {
+        const size_t size = ring.message_size();
+        const auto [data, capacity] = buffer(received);
+        if (size > ring::kOneLinePayload || size > capacity)
+            break;
+        ring::copy_small(data, ring.payload(), size);
+        ring.consume(0);
+        filled(received, size);
+        bytes += size;
+    }
+    if (received == 0)
+        return 0;
+    ring_ = ring;
+    count(stats_.messages, received);
+    count(stats_.bytes, bytes);
+    if (ring.position() >= credit_due_) [[unlikely]]
+        give_credit();
+    return received;
+}
+
+} // namespace hdc
