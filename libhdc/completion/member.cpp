@@ -50,7 +50,7 @@ bool Member::wants_hold_off()
 {
     if (!caught_up())
         return false;
-    caught_up_.store(false, std::memory_order_relaxed);
+    note_caught_up(false);
     return session_->receiver.should_hold_off() && !session_->channel.shares_cpu_with_peer();
 }
 

@@ -46,9 +46,9 @@ protected:
     virtual bool arm() = 0;
     bool arm_session(Interest interest);
 
-    // Whether the session's ring has been found empty since the queue last paced its reader.
+    // Whether the session's ring has been found empty since its reader was last paced.
     bool caught_up() const { return caught_up_.load(std::memory_order_relaxed); }
-    void note_caught_up() { caught_up_.store(true, std::memory_order_relaxed); }
+    void note_caught_up(bool so = true) { caught_up_.store(so, std::memory_order_relaxed); }
 
     Session &session() const { return *session_; }
     uint64_t cookie() const { return cookie_; }

@@ -106,11 +106,19 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
     HDC_TRY(origin_.check());
     if (!own_queue_)
         return fail_plainly(EBUSY, "the jetty's completions go to its completion queue");
+    bool only_receiving;
     {
-        // A reader that has caught up with its writer goes through the queue, which paces it.
+        // A reader that has caught up with its writer is paced before it looks again.
         const Lock lock(gate_);
-        const bool paced = caught_up() && sends_.empty() && !deadline.immediate();
-        if (const size_t count = paced ? 0 : complete(room))
+        only_receiving = sends_.empty() && !receives_.empty() && !deadline.immediate();
+        if (const size_t count = only_receiving && caught_up() ? 0 : complete(room))
+            return count;
+    }
+    if (only_receiving) {
+        note_caught_up(false);
+        session().receiver.linger();
+        const Lock lock(gate_);
+        if (const size_t count = complete_receives(room) ?: receive_along(room[0], deadline))
             return count;
     }
     const size_t count = HDC_TRY(own_queue_->poll(room, deadline));
@@ -243,6 +251,20 @@ bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &complet
     completion = {cookie(), request.cookie, length.value_or(0), HDC_CQ_RECEIVED,
                   size ? 0 : -size.error().code};
     return true;
+}
+
+size_t Jetty::receive_along(hdc_completion &completion, Deadline &deadline)
+{
+    if (receives_.empty())
+        return 0;
+    const hdc_recv_request &request = receives_.from(receives_.polled)[0];
+    const ssize_t size = session().receiver.try_copy_along(
+        {static_cast<std::byte *>(request.buffer), request.capacity}, deadline);
+    if (size < 0)
+        return 0;
+    completion = {cookie(), request.cookie, static_cast<size_t>(size), HDC_CQ_RECEIVED, 0};
+    receives_.polled++;
+    return 1;
 }
 
 bool Jetty::finished()

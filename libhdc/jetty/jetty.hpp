@@ -47,6 +47,7 @@ private:
     void advance_sends();
     bool send_one(Send &send);
     bool receive_one(const hdc_recv_request &request, hdc_completion &completion);
+    size_t receive_along(hdc_completion &completion, Deadline &deadline);
     bool finished();
 
     Gate<GateLevel::middle> gate_;

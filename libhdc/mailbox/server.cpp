@@ -45,10 +45,8 @@ size_t Server::Client::collect(std::span<hdc_completion> room)
     if (!joined || departed)
         return 0;
     if (InPlaceReader::Record next;
-        !reader.peek(next) && link->receiver.look() == Receiver::Sight::nothing) {
-        note_caught_up();
+        !reader.peek(next) && link->receiver.look() == Receiver::Sight::nothing)
         return 0;
-    }
     if (!server.enlist(*this))
         return 0;
     room[0].events = HDC_CQ_DATA;
@@ -83,9 +81,37 @@ Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size,
         new Server(std::move(listener), std::move(queue), slot_size, expected));
 }
 
+// Goes round for a moment without the queue. Anything but a plain slot is left to the caller.
+[[gnu::always_inline]] inline bool Server::linger(hdc_mail &mail)
+{
+    const Lock lock(gate_);
+    if (renewal_due() || ready_.empty() || trace::watchers<HDC_OP_RECV>())
+        return false;
+    Channel &channel = ready_.front().link->channel;
+    if (channel.settings.wait_policy == HDC_WAIT_SLEEP || channel.shares_cpu_with_peer())
+        return false;
+    if (pacer_.should_hold_off(delivered_, delivered_ * ring::record_size(payload_size(slot_size_)),
+                               0))
+        Pacer::hold_off();
+    for (; !ready_.empty(); cpu_relax()) {
+        for (size_t left = ready_.size(); left > 0; left--) {
+            Client &client = ready_.front();
+            if (!client.reader.is_empty())
+                return try_deliver(client, mail);
+            if (++client.misses < Spinner::kLingeringPolls)
+                ready_.turn();
+            else
+                client.Turn::leave_rota();
+        }
+    }
+    return false;
+}
+
 Result<> Server::receive(hdc_mail &mail, Deadline deadline)
 {
     HDC_TRY(origin.check());
+    if (!deadline.immediate() && linger(mail))
+        return {};
     return trace::with_stopwatch<HDC_OP_RECV>(
         [&](auto &watch) { return receive_timed(mail, deadline, watch); });
 }
@@ -99,9 +125,9 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch)
         {
             const Lock lock(gate_);
             HDC_TRY(check_open());
-            if (turns_left_ == 0 && polled)
+            if (renewal_due() && polled)
                 renew_turns();
-            if (turns_left_ > 0 && take_next(mail, taken))
+            if (!renewal_due() && take_next(mail, taken))
                 break;
             busy = !ready_.empty();
         }
@@ -142,7 +168,7 @@ Result<bool> Server::admit(hdc_mail &mail)
         // Clients that keep coming must not starve those that are here.
         const Lock lock(gate_);
         HDC_TRY(check_open());
-        turns_left_ = std::max<unsigned>(turns_left_, ready_.size());
+        grant_turns(ready_.size());
     }
     OwnedSession session(HDC_TRY(listener_->accept(Deadline(0))).release());
     auto made = std::make_unique<Client>(*this, std::move(session));
@@ -189,7 +215,7 @@ Result<> Server::rollback(const hdc_mail &mail)
     Client &client = *HDC_TRY(put_back(mail));
     if (enlist(client)) {
         ready_.push_front(client);
-        turns_left_++;
+        grant_turns(1);
     }
     return {};
 }
@@ -202,7 +228,7 @@ Result<> Server::defer(const hdc_mail &mail)
     end_pin();
     ready_.push_back(client);
     deferred_ = &client;
-    turns_left_ = 0;
+    renew_at_ = 0;
     return {};
 }
 
@@ -244,7 +270,7 @@ void Server::shut_down()
     {
         const Lock lock(gate_);
         ended_ = ended_ ?: ESHUTDOWN;
-        turns_left_ = 0;
+        renew_at_ = 0;
         for (const auto &client : clients_)
             if (client)
                 client->link->shut_down();
@@ -266,7 +292,6 @@ bool Server::take_next(hdc_mail &mail, Taken &taken)
         }
         if (!*found) {
             client.Turn::leave_rota();
-            client.note_caught_up();
             continue;
         }
         if (const Head head = head_of(record); !(head & kCancelled)) {
@@ -312,7 +337,7 @@ void Server::renew_turns()
     const int64_t now = rough_ns();
     const bool brisk = now - std::exchange(renewed_at_, now) < kBriskStride;
     stride_ = brisk ? std::min(2 * stride_, kLongestStride) : 1;
-    turns_left_ = std::max<unsigned>(stride_, ready_.size());
+    grant_turns(std::max<size_t>(stride_, ready_.size()));
     if (Client *deferred = std::exchange(deferred_, nullptr); deferred && !pinned_)
         ready_.push_back(*deferred);
 }

@@ -10,7 +10,7 @@ namespace hdc::mailbox {
 
 // A mailbox's server. Any thread may call it, until one destroys it.
 //
-// Receives go round the clients that are known to have slots, and drop each that is found empty. A
+// Receives go round the clients that have had slots lately, and drop those that stay empty. A
 // completion queue brings those back, and does the waiting. Its lock comes before the server's.
 class Server {
 public:
@@ -21,18 +21,10 @@ public:
     [[gnu::always_inline]] bool try_receive_quickly(hdc_mail &mail)
     {
         const Guard::Shortcut entered(gate_);
-        if (!entered || turns_left_ == 0 || ready_.empty() || trace::watchers<HDC_OP_RECV>())
+        if (!entered || renewal_due() || ready_.empty() || trace::watchers<HDC_OP_RECV>())
             [[unlikely]]
             return false;
-        Client &client = ready_.front();
-        InPlaceReader::Record record;
-        if (!client.reader.peek(record)) [[unlikely]]
-            return false;
-        const Head head = head_of(record);
-        if (head & kCancelled) [[unlikely]]
-            return false;
-        deliver(client, record, head, mail);
-        return true;
+        return try_deliver(ready_.front(), mail);
     }
 
     // The same for the free of the slot that came last.
@@ -75,13 +67,12 @@ private:
         size_t collect(std::span<hdc_completion> room) override;
         bool arm() override;
 
-        using Member::note_caught_up;
-
         Server &server;
         const OwnedSession link;
         const uint64_t token_base;
         uint64_t latest_token = 0;
         uint32_t number = 0;
+        unsigned misses = 0; // looks that have found it empty in a row
         bool joined = false;
         bool departed = false;
         InPlaceReader reader;
@@ -98,6 +89,7 @@ private:
     Server(std::unique_ptr<Listener> listener, CompletionQueue::Owner queue, size_t slot_size,
            uint32_t expected);
 
+    bool linger(hdc_mail &mail);
     template <class Watch>
     Result<> receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch);
     Result<bool> poll(hdc_mail &mail, Deadline &deadline);
@@ -109,11 +101,24 @@ private:
     }
 
     // The rest need the lock.
+    [[gnu::always_inline]] bool try_deliver(Client &client, hdc_mail &mail)
+    {
+        InPlaceReader::Record record;
+        if (!client.reader.peek(record)) [[unlikely]]
+            return false;
+        const Head head = head_of(record);
+        if (head & kCancelled) [[unlikely]]
+            return false;
+        deliver(client, record, head, mail);
+        return true;
+    }
+
     [[gnu::always_inline]] void deliver(Client &client, const InPlaceReader::Record &record,
                                         Head head, hdc_mail &mail)
     {
         ready_.turn();
-        turns_left_--;
+        delivered_++;
+        client.misses = 0;
         latest_ = &client;
         mail.data = record.payload + sizeof(Head);
         mail.size = slot_size_;
@@ -132,6 +137,8 @@ private:
         client.reader.release(token - client.token_base);
     }
 
+    bool renewal_due() const { return delivered_ >= renew_at_; }
+    void grant_turns(size_t least) { renew_at_ = std::max(renew_at_, delivered_ + least); }
     Client *holder_of(const hdc_mail &mail) const;
     bool take_next(hdc_mail &mail, Taken &taken);
     void see_off(Client &client, int reason, hdc_mail &mail, Taken &taken);
@@ -144,7 +151,8 @@ private:
 
     Guard gate_;
     Rota<Client> ready_;
-    unsigned turns_left_ = 0; // until the queue is asked for more clients
+    uint64_t delivered_ = 0;
+    uint64_t renew_at_ = 0; // when the queue is next asked for more clients
     const size_t slot_size_;
     Client *latest_ = nullptr; // set only while its latest slot is held and it has not departed
     unsigned stride_ = 1;
@@ -152,6 +160,7 @@ private:
     Client *pinned_ = nullptr;
     Client *deferred_ = nullptr; // goes behind those that the next poll enlists
     Rota<Client> set_aside_;     // would be ready but for the pin
+    Pacer pacer_;
     int ended_ = 0;
     const uint32_t expected_;
     uint64_t joined_ = 0;

@@ -34,6 +34,14 @@ protected:
         bool hold_off;
         // Lines that will be read after the change. Fetching them along with it saves a miss.
         const void *expected[3] = {word, word, word};
+
+        [[gnu::always_inline]] bool changed() const
+        {
+#pragma GCC unroll 3
+            for (const void *line : expected)
+                __builtin_prefetch(line);
+            return word->load(std::memory_order_relaxed) != seen;
+        }
     };
 
     // Calls `attempt` under the lock until it returns true or fails, and waits in between without
@@ -131,12 +139,7 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, A
         if (watched.word) {
             if (watched.hold_off && !same_cpu)
                 Pacer::hold_off();
-            const auto changed = [&] {
-#pragma GCC unroll 3
-                for (const void *line : watched.expected)
-                    __builtin_prefetch(line);
-                return watched.word->load(std::memory_order_relaxed) != watched.seen;
-            };
+            const auto changed = [&] { return watched.changed(); };
             const bool seen = spinner_.spin(changed, same_cpu, deadline);
             if (!Watch::kRunning && seen && quickly()) [[likely]]
                 return {};

@@ -19,6 +19,11 @@ public:
 
     InPlaceReader(Receiver &receiver, size_t payload);
 
+    [[gnu::always_inline]] bool is_empty() const
+    {
+        return receiver_.ring_.means_empty(next_stamp());
+    }
+
     // Gives the next record. It may fail when find_next() would succeed.
     [[gnu::always_inline]] bool peek(Record &record) const
     {

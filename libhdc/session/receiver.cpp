@@ -82,10 +82,7 @@ Result<size_t> Receiver::receive(void *buffer, size_t capacity, Deadline deadlin
         if (message.bytes.size() > capacity) [[unlikely]]
             return fail(EMSGSIZE, "the next message has %zu bytes and the buffer only %zu",
                         message.bytes.size(), capacity);
-        const size_t done =
-            copied.position == ring_.position() ? std::min(copied.bytes, message.bytes.size()) : 0;
-        ring::copy_out(room.data() + done, message.bytes.data() + done,
-                       message.bytes.size() - done);
+        copy_rest(room, message, copied);
         size = std::ssize(message.bytes);
         return false;
     };
@@ -120,6 +117,29 @@ void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadS
         }
         cpu_relax();
     }
+}
+
+void Receiver::copy_rest(std::span<std::byte> buffer, const Message &message,
+                         HeadStart copied) const
+{
+    const size_t done =
+        copied.position == ring_.position() ? std::min(copied.bytes, message.bytes.size()) : 0;
+    ring::copy_out(buffer.data() + done, message.bytes.data() + done, message.bytes.size() - done);
+}
+
+ssize_t Receiver::try_copy_along(std::span<std::byte> buffer, Deadline &deadline)
+{
+    const Lock lock(gate_);
+    if (!ring_.is_filling(ring_.stamp()) || hindered())
+        return -1;
+    HeadStart copied;
+    copy_along(buffer, deadline, copied);
+    Message message;
+    if (!peek_quickly(message) || message.bytes.size() > buffer.size())
+        return -1;
+    copy_rest(buffer, message, copied);
+    consume(message, false);
+    return std::ssize(message.bytes);
 }
 
 Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline)

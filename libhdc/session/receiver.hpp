@@ -63,6 +63,13 @@ public:
     // For a caller that has found the ring empty and waits in its own way; see Pacer.
     bool should_hold_off();
 
+    // Spins for about a microsecond where that makes sense, unless something comes.
+    inline void linger();
+
+    // Receives a long message while the peer is still writing it. Gives the size, or -1 if there is
+    // no such message or the peer stalls.
+    ssize_t try_copy_along(std::span<std::byte> buffer, Deadline &deadline);
+
     // For a caller that awaits room on the descriptor while it leaves messages unread.
     void thin_rings();
 
@@ -101,6 +108,7 @@ private:
     template <class Take, class Quickly, class Meanwhile>
     Result<> receive_with(Deadline &deadline, Take take, Quickly quickly, Meanwhile meanwhile);
     void copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadStart &copied);
+    void copy_rest(std::span<std::byte> buffer, const Message &message, HeadStart copied) const;
 
     Result<bool> peek(Message &message);
     inline bool peek_quickly(Message &message);

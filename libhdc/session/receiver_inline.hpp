@@ -122,4 +122,19 @@ namespace hdc {
     return entered && drop_view(view);
 }
 
+[[gnu::always_inline]] inline void Receiver::linger()
+{
+    if (!spinner_.may_spin() || channel_.shares_cpu_with_peer())
+        return;
+    const Watched watched = [&] {
+        const Lock lock(gate_);
+        return watch();
+    }();
+    if (watched.hold_off)
+        Pacer::hold_off();
+    for (unsigned left = Spinner::kLingeringPolls; watched.word && left > 0 && !watched.changed();
+         left--)
+        cpu_relax();
+}
+
 } // namespace hdc

@@ -13,6 +13,9 @@ namespace hdc {
 // Threads may share one: a lost update only spoils a guess.
 class Spinner {
 public:
+    // A spin this short costs little next to a sleep, so it need not have been paying off.
+    static constexpr unsigned kLingeringPolls = 64;
+
     explicit Spinner(hdc_wait_policy policy) : policy_(policy) {}
 
     bool never_sleeps() const { return policy_ == HDC_WAIT_SPIN; }
