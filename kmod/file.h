@@ -5,8 +5,6 @@
 
 #include <linux/fs.h>
 
-extern const struct file_operations hdc_fops;
-
 long hdc_ioctl(struct file *file, unsigned int cmd, unsigned long arg);
 int hdc_mmap(struct file *file, struct vm_area_struct *vma);
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Copies and checks the arguments of each ioctl. */
 
-#include <linux/file.h>
 #include <linux/mm.h>
 #include <linux/nospec.h>
 #include <linux/uaccess.h>
@@ -11,6 +10,7 @@
 #include "file.h"
 #include "session.h"
 #include "table.h"
+#include "ticket.h"
 
 static int ioctl_info(void __user *argp)
 {
@@ -54,30 +54,10 @@ static int ioctl_list(void __user *argp)
 
 static struct hdc_session *session_to_create(const struct hdc_open_args *args)
 {
-	if (args->creator_fd || !args->region_size || args->region_size > HDC_REGION_MAX ||
+	if (args->ticket_fd || !args->region_size || args->region_size > HDC_REGION_MAX ||
 	    !PAGE_ALIGNED(args->region_size))
 		return ERR_PTR(-EINVAL);
 	return hdc_session_alloc(args->region_size);
-}
-
-static struct hdc_session *session_to_attach(const struct hdc_open_args *args)
-{
-	struct hdc_session *session = ERR_PTR(-EINVAL);
-	struct file *file = fget(args->creator_fd);
-
-	if (!file)
-		return ERR_PTR(-EBADF);
-
-	if (file->f_op == &hdc_fops) {
-		struct hdc_end *creator = file->private_data;
-
-		if (hdc_end_session(creator) && creator->side == HDC_CREATOR) {
-			session = creator->session;
-			kref_get(&session->refs);
-		}
-	}
-	fput(file);
-	return session;
 }
 
 static int join_locked(struct hdc_end *end, enum hdc_side side, void __user *argp)
@@ -93,7 +73,10 @@ static int join_locked(struct hdc_end *end, enum hdc_side side, void __user *arg
 	if (args.flags || args.reserved)
 		return -EINVAL;
 
-	session = side == HDC_CREATOR ? session_to_create(&args) : session_to_attach(&args);
+	if (side == HDC_CREATOR)
+		session = session_to_create(&args);
+	else
+		session = hdc_ticket_get_session(args.ticket_fd);
 	if (IS_ERR(session))
 		return PTR_ERR(session);
 
@@ -220,6 +203,8 @@ long hdc_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_list(argp);
 	case HDC_IOC_CREATE:
 		return ioctl_join(file, HDC_CREATOR, argp);
+	case HDC_IOC_INVITE:
+		return hdc_ticket_issue(end);
 	case HDC_IOC_ATTACH:
 		return ioctl_join(file, HDC_ATTACHER, argp);
 	case HDC_IOC_CLOSE:

@@ -35,7 +35,7 @@ static int hdc_release(struct inode *inode, struct file *file)
 	return 0;
 }
 
-const struct file_operations hdc_fops = {
+static const struct file_operations hdc_fops = {
 	.owner = THIS_MODULE,
 	.open = hdc_open,
 	.release = hdc_release,

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/*
- * The table of sessions. It serves only to look at them, and gives out no
- * references: a session cannot be freed while the table's lock is held.
- */
+/* The table of sessions. It holds no references, but none is freed while its lock is held. */
 
 #include <linux/capability.h>
 #include <linux/cred.h>
@@ -42,14 +39,35 @@ void hdc_table_remove(struct hdc_session *session)
 	xa_erase(&sessions, session->id);
 }
 
+static struct hdc_session *find_session(u32 id, u64 unique)
+{
+	struct hdc_session *session = xa_load(&sessions, id);
+
+	lockdep_assert_held(&sessions.xa_lock);
+	return session && session->unique == unique ? session : NULL;
+}
+
+/* Returns a new reference, or NULL if the session has gone. */
+struct hdc_session *hdc_table_get(u32 id, u64 unique)
+{
+	struct hdc_session *session;
+
+	xa_lock(&sessions);
+	session = find_session(id, unique);
+	if (session && !kref_get_unless_zero(&session->refs))
+		session = NULL;
+	xa_unlock(&sessions);
+	return session;
+}
+
 int hdc_table_alive(struct hdc_alive_args *args)
 {
 	struct hdc_session *session;
 	int err = -ESTALE;
 
 	xa_lock(&sessions);
-	session = xa_load(&sessions, args->id);
-	if (session && session->unique == args->unique) {
+	session = find_session(args->id, args->unique);
+	if (session) {
 		spin_lock(&session->lock);
 		memcpy(args->state, session->states, sizeof(args->state));
 		spin_unlock(&session->lock);

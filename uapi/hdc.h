@@ -77,8 +77,8 @@ struct hdc_info_args {
  *	In for create, out for attach.
  * @unique: out: a value that no other session has in this boot
  * @id: out: the session's slot in the table
- * @creator_fd: attach: a descriptor of the creating end, which is the right
- *	to attach. Zero for create.
+ * @ticket_fd: attach: a descriptor that HDC_IOC_INVITE returned on the creating
+ *	end, which is the right to attach. Zero for create.
  * @flags: none is defined
  * @reserved: zero
  */
@@ -86,7 +86,7 @@ struct hdc_open_args {
 	__u64 region_size;
 	__u64 unique;
 	__u32 id;
-	__s32 creator_fd;
+	__s32 ticket_fd;
 	__u32 flags;
 	__u32 reserved;
 };
@@ -240,5 +240,6 @@ HDC_ASSERT_SIZE(hdc_list_args, 24);
 #define HDC_IOC_SET_EVENTFD	_IOW(HDC_IOC_TYPE, 0x49, struct hdc_eventfd_args)
 #define HDC_IOC_ALIVE		_IOWR(HDC_IOC_TYPE, 0x4a, struct hdc_alive_args)
 #define HDC_IOC_LIST		_IOWR(HDC_IOC_TYPE, 0x4b, struct hdc_list_args)
+#define HDC_IOC_INVITE		_IO(HDC_IOC_TYPE, 0x4c)
 
 #endif /* _UAPI_HDC_H */

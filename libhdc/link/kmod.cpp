@@ -23,16 +23,20 @@ Failure module_failure(const char *action)
 
 class KmodLink final : public Link {
 public:
-    KmodLink(Fd device, uint64_t unique) : device_(std::move(device)) { id_ = unique; }
+    KmodLink(Fd device, uint64_t unique, Fd ticket = {})
+        : device_(std::move(device)), ticket_(std::move(ticket))
+    {
+        id_ = unique;
+    }
 
-    // An offer that is still in flight would keep the file, and so this end, open.
     ~KmodLink() override { hang_up(); }
 
     hdc_backend backend() const override { return HDC_BACKEND_KMOD; }
-    int offer() const override { return device_.get(); }
+    int offer() const override { return ticket_.get(); }
 
     Result<> map_fronts() override
     {
+        ticket_ = Fd();
         status_ = HDC_TRY(
             Mapping::create(device_.get(), HDC_MMAP_STATUS, page_size(), Mapping::Access::read));
         static_assert(HDC_END_OPEN == 0);
@@ -144,6 +148,7 @@ private:
     }
 
     Fd device_;
+    Fd ticket_;
     Mapping status_;
     uint32_t acknowledged_ = 0;
     std::atomic<bool> watched_ = false;
@@ -180,14 +185,16 @@ Result<std::unique_ptr<Link>> create_kmod_link(size_t region_size)
     request.region_size = region_size;
     if (ioctl(device.get(), HDC_IOC_CREATE, &request) < 0)
         return module_failure("create a session");
-    return std::make_unique<KmodLink>(std::move(device), request.unique);
+    Fd ticket = HDC_TRY(Fd::create("get a ticket to the session",
+                                   [&] { return ioctl(device.get(), HDC_IOC_INVITE, 0); }));
+    return std::make_unique<KmodLink>(std::move(device), request.unique, std::move(ticket));
 }
 
 Result<std::unique_ptr<Link>> join_kmod_link(const Fd &offer, size_t region_size)
 {
     Fd device = HDC_TRY(open_device());
     hdc_open_args request{};
-    request.creator_fd = offer.get();
+    request.ticket_fd = offer.get();
     if (ioctl(device.get(), HDC_IOC_ATTACH, &request) < 0) {
         if (errno == EDQUOT || errno == ENOMEM)
             return module_failure("attach to a session");

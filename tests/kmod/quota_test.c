@@ -77,6 +77,18 @@ TEST(the_quota_of_bytes_stops_only_its_user)
 	CHECK_OK(raw_commit(a.fd, 9 * PAGE, PAGE));
 }
 
+TEST(a_kept_ticket_keeps_nothing_charged)
+{
+	struct end a = create_end();
+
+	CHECK(raw_invite(a.fd) >= 0);
+	CHECK_OK(raw_commit(a.fd, 0, REGION));
+	release_end(&a);
+	CHECK_EQ(user_info().used_ends, 0);
+	CHECK_EQ(user_info().used_bytes, 0);
+	CHECK_EQ(count_sessions(), 0);
+}
+
 TEST(what_a_writer_leaves_behind_drains_neither_users_quota)
 {
 	struct end reader;

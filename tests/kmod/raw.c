@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <sys/ioctl.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "raw.h"
 
@@ -33,10 +34,28 @@ int raw_create(int fd, __u64 region_size, struct hdc_open_args *out)
 	return raw_ioctl(fd, HDC_IOC_CREATE, out);
 }
 
+int raw_invite(int fd)
+{
+	int ticket = ioctl(fd, HDC_IOC_INVITE, NULL);
+
+	return ticket < 0 ? -errno : ticket;
+}
+
+int raw_redeem(int fd, int ticket_fd, struct hdc_open_args *out)
+{
+	*out = (struct hdc_open_args){ .ticket_fd = ticket_fd, .unique = ~0ULL, .id = ~0U };
+	return raw_ioctl(fd, HDC_IOC_ATTACH, out);
+}
+
 int raw_attach(int fd, int creator_fd, struct hdc_open_args *out)
 {
-	*out = (struct hdc_open_args){ .creator_fd = creator_fd, .unique = ~0ULL, .id = ~0U };
-	return raw_ioctl(fd, HDC_IOC_ATTACH, out);
+	int ticket = raw_invite(creator_fd), err;
+
+	if (ticket < 0)
+		return ticket;
+	err = raw_redeem(fd, ticket, out);
+	close(ticket);
+	return err;
 }
 
 int raw_close(int fd)

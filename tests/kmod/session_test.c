@@ -68,7 +68,7 @@ TEST(create_refuses_bad_arguments)
 		{ .region_size = 0 },
 		{ .region_size = PAGE + 1 },
 		{ .region_size = HDC_REGION_MAX + PAGE },
-		{ .region_size = PAGE, .creator_fd = 1 },
+		{ .region_size = PAGE, .ticket_fd = 1 },
 		{ .region_size = PAGE, .flags = 1 },
 		{ .region_size = PAGE, .reserved = 1 },
 	};
@@ -130,15 +130,16 @@ TEST(a_file_joins_once)
 TEST(attach_needs_a_creator_that_is_free)
 {
 	struct end a = create_end(), b = attach_end(a.fd), unpaired = create_end();
-	struct hdc_open_args out, flagged = { .creator_fd = unpaired.fd, .flags = 1 };
+	struct hdc_open_args out, flagged = { .ticket_fd = raw_invite(unpaired.fd), .flags = 1 };
 	int fd = open_device();
 
-	CHECK_EQ(raw_attach(fd, -1, &out), -EBADF);
-	CHECK_EQ(raw_attach(fd, 999, &out), -EBADF);
-	CHECK_EQ(raw_attach(fd, memfd_create("other", 0), &out), -EINVAL);
-	CHECK_EQ(raw_attach(fd, open_device(), &out), -EINVAL);
-	CHECK_EQ(raw_attach(fd, fd, &out), -EINVAL);
-	CHECK_EQ(raw_attach(fd, b.fd, &out), -EINVAL);
+	CHECK_EQ(raw_invite(fd), -ENOTCONN);
+	CHECK_EQ(raw_invite(b.fd), -EINVAL);
+	CHECK_EQ(raw_redeem(fd, -1, &out), -EBADF);
+	CHECK_EQ(raw_redeem(fd, 999, &out), -EBADF);
+	CHECK_EQ(raw_redeem(fd, memfd_create("other", 0), &out), -EINVAL);
+	CHECK_EQ(raw_redeem(fd, fd, &out), -EINVAL);
+	CHECK_EQ(raw_redeem(fd, unpaired.fd, &out), -EINVAL);
 	CHECK_EQ(raw_attach(fd, a.fd, &out), -EBUSY);
 	CHECK_EQ(raw_ioctl(fd, HDC_IOC_ATTACH, &flagged), -EINVAL);
 	CHECK_EQ(user_info().used_ends, 3);
@@ -160,6 +161,20 @@ TEST(attach_finds_that_the_creator_has_gone)
 		_exit(-raw_create(dead, REGION, &out));
 	CHECK_OK(reap(pid));
 	CHECK_EQ(raw_attach(fd, dead, &out), -EPIPE);
+}
+
+TEST(an_old_ticket_never_reaches_the_slots_next_session)
+{
+	struct end old = create_end(), new;
+	int ticket = raw_invite(old.fd);
+	struct hdc_open_args out;
+
+	CHECK_EQ(fcntl(ticket, F_GETFD), FD_CLOEXEC);
+	release_end(&old);
+	new = create_end();
+	CHECK_EQ(new.session.id, old.session.id);
+	CHECK_EQ(raw_redeem(open_device(), ticket, &out), -EPIPE);
+	CHECK_EQ(new.status->peer_state, HDC_END_ABSENT);
 }
 
 TEST(a_file_without_a_session_is_not_connected)

@@ -169,8 +169,8 @@ int shortage_of(const seccomp_data &call)
     case SYS_epoll_ctl:
         return call.args[1] == EPOLL_CTL_ADD ? ENOMEM : 0;
     case SYS_ioctl:
-        return call.args[1] == HDC_IOC_CREATE || call.args[1] == HDC_IOC_ATTACH ||
-                       call.args[1] == HDC_IOC_COMMIT
+        return call.args[1] == HDC_IOC_CREATE || call.args[1] == HDC_IOC_INVITE ||
+                       call.args[1] == HDC_IOC_ATTACH || call.args[1] == HDC_IOC_COMMIT
                    ? ENOMEM
                    : 0;
     case SYS_mremap:
