@@ -170,7 +170,7 @@ static int commit_locked(struct hdc_region *region, pgoff_t first, pgoff_t last)
 	lockdep_assert_held(&region->change_lock);
 	if (!holes)
 		return 0;
-	/* A bequest cannot be refused, so this is what bounds them. */
+	/* A bequest cannot be refused, so this and take_side() bound them. */
 	if (heir && hdc_account_is_hoarding(heir))
 		return -EDQUOT;
 

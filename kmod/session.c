@@ -87,12 +87,17 @@ void hdc_session_put(struct hdc_session *session)
 static int take_side(struct hdc_end *end, struct hdc_session *session)
 {
 	enum hdc_side side = end->side, peer_side = hdc_peer_side(end);
+	struct hdc_account *account = end->view.account;
 
 	lockdep_assert_held(&session->lock);
 	if (session->ends[side])
 		return -EBUSY;
 	if (side == HDC_ATTACHER && session->states[HDC_CREATOR] != HDC_END_OPEN)
 		return -EPIPE;
+	/* What the creator has committed already would get past the check in commit. */
+	if (side == HDC_ATTACHER && session->ends[HDC_CREATOR]->view.account != account &&
+	    hdc_account_is_hoarding(account))
+		return -EDQUOT;
 
 	end->pid = get_pid(task_tgid(current));
 	end->status->unique = session->unique;

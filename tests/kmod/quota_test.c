@@ -107,9 +107,6 @@ TEST(a_reader_who_hoards_is_sent_no_more)
 	struct end hoard, to_bob, to_carol;
 
 	write_number(MAX_BYTES, REGION);
-	leave_a_region(ALICE, BOB);
-	hoard = leave_a_region(ALICE, BOB);
-
 	become(ALICE);
 	to_bob = create_end();
 	to_carol = create_end();
@@ -117,11 +114,33 @@ TEST(a_reader_who_hoards_is_sent_no_more)
 	attach_end(to_bob.fd);
 	become(CAROL);
 	attach_end(to_carol.fd);
+	leave_a_region(ALICE, BOB);
+	hoard = leave_a_region(ALICE, BOB);
 
 	CHECK_EQ(raw_commit(to_bob.fd, 0, PAGE), -EDQUOT);
 	CHECK_OK(raw_commit(to_carol.fd, 0, PAGE));
 	release_end(&hoard);
 	CHECK_OK(raw_commit(to_bob.fd, 0, PAGE));
+}
+
+TEST(committing_before_the_attach_gets_no_more_to_a_hoarder)
+{
+	struct hdc_open_args out;
+	struct end hoard, filled;
+	int fd = open_device();
+
+	write_number(MAX_BYTES, REGION);
+	leave_a_region(ALICE, BOB);
+	hoard = leave_a_region(ALICE, BOB);
+	become(ALICE);
+	filled = create_end();
+	CHECK_OK(raw_commit(filled.fd, 0, REGION));
+
+	become(BOB);
+	CHECK_EQ(raw_attach(fd, filled.fd, &out), -EDQUOT);
+	attach_end(create_end().fd);
+	release_end(&hoard);
+	CHECK_OK(raw_attach(fd, filled.fd, &out));
 }
 
 static void enter_cgroup(const char *limit)
