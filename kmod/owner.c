@@ -9,8 +9,10 @@
  */
 
 #include <linux/mmu_notifier.h>
+#include <linux/rcupdate.h>
 #include <linux/sched.h>
 #include <linux/slab.h>
+#include <linux/wait.h>
 
 #include "bell.h"
 #include "owner.h"
@@ -28,6 +30,9 @@ struct hdc_owner {
 	struct list_head ends;
 };
 
+static atomic_t owner_count;
+static DECLARE_WAIT_QUEUE_HEAD(no_owners);
+
 static struct hdc_owner *to_owner(struct mmu_notifier *notifier)
 {
 	return container_of(notifier, struct hdc_owner, notifier);
@@ -42,12 +47,15 @@ static struct mmu_notifier *alloc_owner(struct mm_struct *mm)
 		return ERR_PTR(-ENOMEM);
 	mutex_init(&owner->lock);
 	INIT_LIST_HEAD(&owner->ends);
+	atomic_inc(&owner_count);
 	return &owner->notifier;
 }
 
 static void free_owner(struct mmu_notifier *notifier)
 {
 	kfree(to_owner(notifier));
+	if (atomic_dec_and_test(&owner_count))
+		wake_up(&no_owners);
 }
 
 static void owner_died(struct mmu_notifier *notifier, struct mm_struct *mm)
@@ -99,8 +107,15 @@ bool hdc_owner_is_current(const struct hdc_owner *owner)
 	return owner->notifier.mm == current->mm;
 }
 
-/* free_owner() runs after a grace period, and must find its code still there. */
+/*
+ * free_owner() is an SRCU callback, and must find its code still there.
+ * mmu_notifier_synchronize() waits for a grace period, but not for callbacks
+ * that are queued on other CPUs, as they are on large machines.
+ */
 void __exit hdc_owners_exit(void)
 {
 	mmu_notifier_synchronize();
+	wait_event(no_owners, !atomic_read(&owner_count));
+	/* The last callback has yet to return, and runs with softirqs off. */
+	synchronize_rcu();
 }
