@@ -44,7 +44,7 @@ test-long: STAGES := long debug
 
 test test-native test-asan test-tsan test-vm test-long:
 	@scripts/deps build test $(if $(filter 6.% debug,$(STAGES)),vm) \
-		$(if $(filter debug,$(STAGES)),debug-kernel)
+		$(if $(filter debug,$(STAGES)),debug-kernel) $(if $(filter long,$(STAGES)),long)
 	+@BUILD=$(BUILD) tests/run $(STAGES)
 
 # list/A+B prints the lists A and B. The module's selftests come first: if it is broken, they
