@@ -43,7 +43,13 @@ $(BUILD)/obj/%.o: %.c
 
 include libhdc/build.mk
 include $(filter-out libhdc/% tests/% $(BUILD)/%,$(wildcard */build.mk)) $(wildcard libhdc/*/build.mk)
-include tests/build.mk
+include libhdc/install.mk tests/build.mk
+
+ifneq ($(filter all install,$(or $(MAKECMDGOALS),all)),)
+MISSING := $(shell scripts/missing '$(CLANG)' '$(BPFTOOL)' $(CXX) $(CPPFLAGS) $(CXXFLAGS))
+$(if $(MISSING),$(error The build needs what Debian packages as: $(MISSING). \
+	`scripts/deps build` installs that))
+endif
 
 demo:
 	@scripts/deps build

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 HDCCTL := $(BUILD)/bin/hdcctl
 HDCCTL_OBJECTS := $(call objects,$(wildcard tools/*.cpp tools/*/*.cpp))
+HDCCTL_LIBS := -lfmt -lbpf -lelf
 
 all: $(HDCCTL)
 
@@ -13,4 +14,4 @@ $(call objects,tools/trace/tracer.cpp) tidy/tools/trace/tracer.cpp: LOCAL_FLAGS 
 
 $(HDCCTL): $(HDCCTL_OBJECTS) $(LIB_SHARED)
 	@mkdir -p $(@D) && echo "  LD   $@"
-	$(Q)$(LINK) $(HDCCTL_OBJECTS) $(LINK_LIBHDC) -lfmt -lbpf -lelf -o $@
+	$(Q)$(LINK) $(HDCCTL_OBJECTS) $(LINK_LIBHDC) $(HDCCTL_LIBS) -o $@
