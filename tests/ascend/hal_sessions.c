@@ -154,18 +154,6 @@ TEST(destroy_wakes_accepting_threads_and_frees_the_name)
     CHECK(errno != EINTR);
 }
 
-TEST(a_cancelled_accept_does_not_hold_up_the_destroy)
-{
-    HDC_SERVER server = make_server(SERVICE);
-    struct blocked accept;
-
-    start_blocked(&accept, blocking_accept, server);
-    OK(pthread_cancel(accept.thread));
-    finish_blocked(&accept);
-    CHECK(!accept.done);
-    OK(drvHdcServerDestroy(server));
-}
-
 TEST(a_forced_module_must_be_there)
 {
     const bool present = access("/dev/hdc", R_OK | W_OK) == 0;
@@ -212,30 +200,6 @@ TEST(accept_takes_the_oldest_request_and_skips_those_that_gave_up)
     CHECK(now_ms() - start >= 1000);
     for (int i = 1; i < 3; i++)
         EQ(attribute(accept_one(server), HDC_SESSION_ATTR_PEER_CREATE_PID), children[i]);
-}
-
-TEST(running_out_of_descriptors_is_an_error_that_passes)
-{
-    HDC_SERVER server = make_server(SERVICE);
-    HDC_CLIENT client = make_client(SERVICE, 1);
-    HDC_EPOLL epoll;
-    pid_t child;
-
-    IN_CHILD (child) {
-        FAILS(blocking_connect(client), REMOTE_NO_SESSION);
-        reach_step(1);
-        connect_one(client);
-    }
-    await_asleep(child);
-    limit_descriptors(1);
-    FAILS(blocking_accept(server), SOCKET_ACCEPT);
-    limit_descriptors(0);
-    FAILS(blocking_connect(client), REMOTE_NO_SESSION);
-    FAILS(drvHdcEpollCreate(1, &epoll), SOCKET_CREATE);
-    limit_descriptors(-1);
-    await_step(1);
-    accept_one(server);
-    join_child(child);
 }
 
 static void expect_listener(HDC_CLIENT client, int device, pid_t asked, pid_t found)
@@ -379,3 +343,42 @@ TEST(a_close_over_the_threshold_is_logged)
     OK(drvHdcSessionClose(pair_with(stay_silent).session));
     CHECK(strstr(captured_stderr(), "slow close"));
 }
+
+/* ASan cannot follow a cancellation, and UBSan needs descriptors to check an object's type. */
+#ifndef __SANITIZE_ADDRESS__
+TEST(a_cancelled_accept_does_not_hold_up_the_destroy)
+{
+    HDC_SERVER server = make_server(SERVICE);
+    struct blocked accept;
+
+    start_blocked(&accept, blocking_accept, server);
+    OK(pthread_cancel(accept.thread));
+    finish_blocked(&accept);
+    CHECK(!accept.done);
+    OK(drvHdcServerDestroy(server));
+}
+
+TEST(running_out_of_descriptors_is_an_error_that_passes)
+{
+    HDC_SERVER server = make_server(SERVICE);
+    HDC_CLIENT client = make_client(SERVICE, 1);
+    HDC_EPOLL epoll;
+    pid_t child;
+
+    IN_CHILD (child) {
+        FAILS(blocking_connect(client), REMOTE_NO_SESSION);
+        reach_step(1);
+        connect_one(client);
+    }
+    await_asleep(child);
+    limit_descriptors(1);
+    FAILS(blocking_accept(server), SOCKET_ACCEPT);
+    limit_descriptors(0);
+    FAILS(blocking_connect(client), REMOTE_NO_SESSION);
+    FAILS(drvHdcEpollCreate(1, &epoll), SOCKET_CREATE);
+    limit_descriptors(-1);
+    await_step(1);
+    accept_one(server);
+    join_child(child);
+}
+#endif

@@ -206,7 +206,7 @@ TEST(a_full_destination_stalls_its_source_and_an_unbind_loses_nothing)
     EQ(BIND(source, destination), BOUND);
     while (put(source, accepted, accepted < 5 ? FOREVER : 0) == ACL_SUCCESS)
         accepted++;
-    CHECK(accepted == 5 || accepted == 6);
+    EQ(accepted, 5);
     for (int i = 0; i < 2; i++) {
         expect_number(destination, i);
         OK(put(source, accepted++, FOREVER));
