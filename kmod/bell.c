@@ -60,14 +60,15 @@ static bool is_pending(struct hdc_end *end, unsigned int event)
  */
 static void announce(struct hdc_end *end, unsigned int event)
 {
-	int bell;
-
 	lockdep_assert_held(&end->session->lock);
-	if (event < HDC_BELL_COUNT)
+	if (event < HDC_BELL_COUNT) {
 		wake_up_interruptible_poll(&end->waiters[event], bell_poll_mask(event));
-	else
-		for (bell = 0; bell < HDC_BELL_COUNT; bell++)
-			wake_up_interruptible_all(&end->waiters[bell]);
+	} else {
+		/* Pollers are on both queues. The key spares a reader a second edge. */
+		wake_up_interruptible_poll(&end->waiters[HDC_BELL_ROOM],
+					   bell_poll_mask(HDC_BELL_ROOM));
+		wake_up_interruptible_all(&end->waiters[HDC_BELL_DATA]);
+	}
 
 	if (end->eventfds[event])
 		eventfd_signal(end->eventfds[event]);
