@@ -7,5 +7,6 @@ deb:
 	@scripts/deps build package
 	$(Q)rm -rf $(BUILD)/deb $(BUILD)/*.deb && mkdir -p $(DEB_SOURCE)
 	$(Q)cp -a $(filter-out build $(firstword $(subst /, ,$(BUILD))),$(wildcard *)) $(DEB_SOURCE)
-	$(Q)cd $(DEB_SOURCE) && env -u MAKEFLAGS -u MAKELEVEL -u BUILD dpkg-buildpackage --build=binary --no-sign
+	$(Q)cd $(DEB_SOURCE) && env $(addprefix -u ,MAKEFLAGS MAKELEVEL DESTDIR $(INSTALL_VARIABLES)) \
+		dpkg-buildpackage --build=binary --no-sign
 	$(Q)mv $(BUILD)/deb/*.deb $(BUILD) && ls $(BUILD)/*.deb

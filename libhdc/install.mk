@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
-# The directories reach the script through its environment, so they may hold spaces.
-install uninstall: export VERSION := $(VERSION)
-install uninstall: export SOVERSION := $(SOVERSION)
-install uninstall: export ASCEND_LIBS := $(ASCEND_LIBS)
-export PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR
+# These reach the script through its environment, so the directories may hold spaces. They are not
+# exported to all, or a make that a test or a package starts would inherit this one's directories.
+INSTALL_VARIABLES := BUILD VERSION SOVERSION ASCEND_LIBS PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR
+$(foreach name,$(INSTALL_VARIABLES),$(eval install uninstall: export $(name) := $$($(name))))
 
 install: $(LIB_SHARED) $(LIB_STATIC) $(ASCEND_LIBS) $(HDCCTL_OBJECTS) $(MAN_PAGES)
-	$(Q)BUILD=$(BUILD) scripts/install add $(LINK) $(HDCCTL_OBJECTS) -L$(BUILD)/lib -lhdc $(HDCCTL_LIBS)
+	$(Q)scripts/install add $(LINK) $(HDCCTL_OBJECTS) -L$(BUILD)/lib -lhdc $(HDCCTL_LIBS)
 
 uninstall: $(MAN_PAGES)
-	$(Q)BUILD=$(BUILD) scripts/install remove
+	$(Q)scripts/install remove
