@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * Traffic with known counts. Each argument names a scene, which is played between this process and
+ * Traffic with known counts. Each argument names a scene. Most are played between this process and
  * a child, on a session that has the scene's name. At "stop" it waits for SIGCONT.
  */
 #include <hdc/hdc.h>
@@ -22,8 +22,9 @@ struct scene {
 };
 
 static const struct scene scenes[] = {
-    {"chat", 50, SMALL, ANSWERS},     {"large", 9, LARGE, ANSWERS},
-    {"late", 1, SMALL, ACCEPTS_LATE}, {"stall", 300, 4096, READS_LATE},
+    {"chat", 50, SMALL, ANSWERS},
+    {"late", 1, SMALL, ACCEPTS_LATE},
+    {"stall", 300, 4096, READS_LATE},
     {"flood", 8000, SMALL, PROMPT},
 };
 
@@ -95,6 +96,27 @@ static void play(const struct scene *scene)
     hdc_listener_close(listener);
 }
 
+/* With both ends in one thread, no woken peer can take the CPU and so lengthen "ring". */
+static void play_large(void)
+{
+    hdc_listener *listener;
+    hdc_connector *connector;
+    hdc_session *ends[2];
+
+    check(hdc_listen("large", NULL, &listener));
+    check(hdc_connector_open("large", NULL, &connector));
+    check(hdc_accept(listener, HDC_FOREVER, &ends[0]));
+    check(hdc_connector_finish(connector, HDC_FOREVER, &ends[1]));
+    for (int sent = 0; sent < 9; sent++) {
+        check(hdc_send(ends[0], buffer, LARGE, HDC_FOREVER));
+        check(hdc_recv(ends[1], buffer, LARGE, HDC_FOREVER));
+    }
+    hdc_session_close(ends[0]);
+    hdc_session_close(ends[1]);
+    hdc_connector_close(connector);
+    hdc_listener_close(listener);
+}
+
 /* In this process alone: 30 messages enter one queue, and routes take each to two more. */
 static void play_queues(void)
 {
@@ -121,6 +143,8 @@ int main(int argc, char **argv)
     for (int word = 1; word < argc; word++) {
         if (strcmp(argv[word], "stop") == 0)
             raise(SIGSTOP);
+        if (strcmp(argv[word], "large") == 0)
+            play_large();
         if (strcmp(argv[word], "queues") == 0)
             play_queues();
         for (size_t scene = 0; scene < sizeof scenes / sizeof *scenes; scene++)
