@@ -136,7 +136,8 @@ int BPF_USDT(on_operation, __u64 id, const char *name, __u64 size, __u64 one_way
     struct tracer_operation seen = {.id = id, .size = size, .total_ns = total_ns};
     const bool slow = total_ns > settings.slow_ns;
 
-    if (!running || (settings.launcher && !is_descendant()) || (settings.by_id && id != settings.id))
+    if (!running || (settings.launcher && !is_descendant()) ||
+        (settings.by_id && id != settings.id))
         return 0;
     if (settings.by_name || slow)
         bpf_probe_read_user_str(seen.name, sizeof(seen.name), name);

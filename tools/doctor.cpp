@@ -57,20 +57,23 @@ Finding explain_unloaded_module()
                 "enroll DKMS's key with `sudo mokutil --import /var/lib/dkms/mok.pub`, reboot, and "
                 "reinstall hdc-dkms"};
     return {Finding::warn, "not loaded, though it is installed",
-            signatures_enforced() ? "`sudo modprobe hdc`; if its key is rejected, enroll that with `mokutil --import`"
-                                  : "`sudo modprobe hdc`"};
+            signatures_enforced()
+                ? "`sudo modprobe hdc`; if its key is rejected, enroll that with `mokutil --import`"
+                : "`sudo modprobe hdc`"};
 }
 
 Finding check_module(const ModuleInfo &module)
 {
     if (module.open_error == EACCES || module.open_error == EPERM)
         return {Finding::warn, "not permitted: this user may not open " HDC_DEVICE_PATH,
-                "give it read and write access in a udev rule, or to a container with `--device " HDC_DEVICE_PATH "`"};
+                "give it read and write access in a udev rule, or to a container with "
+                "`--device " HDC_DEVICE_PATH "`"};
     if (module.open_error && access("/sys/module/hdc", F_OK) != 0)
         return explain_unloaded_module();
     if (module.open_error)
         return {Finding::warn,
-                fmt::format("loaded, but " HDC_DEVICE_PATH " does not open: {}", std::strerror(module.open_error)),
+                fmt::format("loaded, but " HDC_DEVICE_PATH " does not open: {}",
+                            std::strerror(module.open_error)),
                 "in a container, pass `--device " HDC_DEVICE_PATH "`"};
     const uint32_t version = module.info.abi_version;
     if (version == HDC_ABI_VERSION)
@@ -102,17 +105,20 @@ Finding check_backend(bool module_usable)
         const char *reason = backend == HDC_BACKEND_KMOD ? "the module is usable"
                              : module_usable             ? "HDC_BACKEND says so"
                                                          : "the module is not usable";
-        return {Finding::ok, fmt::format("{}, because {}; a test session worked", backend_name(backend), reason)};
+        return {Finding::ok, fmt::format("{}, because {}; a test session worked",
+                                         backend_name(backend), reason)};
     } catch (const std::runtime_error &error) {
         return {Finding::fail, error.what(),
-                forced ? "unset HDC_BACKEND, or mend what is marked below" : "mend what is marked below"};
+                forced ? "unset HDC_BACKEND, or mend what is marked below"
+                       : "mend what is marked below"};
     }
 }
 
 Finding check_quota(const hdc_info_args &info)
 {
-    const bool tight = info.used_ends >= info.max_ends * 0.9 ||
-                       static_cast<double>(info.used_bytes) >= static_cast<double>(info.max_bytes) * 0.9;
+    const bool tight =
+        info.used_ends >= info.max_ends * 0.9 ||
+        static_cast<double>(info.used_bytes) >= static_cast<double>(info.max_bytes) * 0.9;
     return {tight ? Finding::warn : Finding::ok,
             fmt::format("this user has {} of {} ends and {} of {}", info.used_ends, info.max_ends,
                         to_text(size_of(info.used_bytes)), to_text(size_of(info.max_bytes))),
@@ -129,7 +135,9 @@ rlim_t limit_on(int resource)
 Finding check_count(uint64_t limit, uint64_t usual, uint64_t per_end, const char *fix)
 {
     return {limit < usual ? Finding::warn : Finding::ok,
-            fmt::format("{} for a process, which is room for about {} sessions", limit, limit / per_end), fix};
+            fmt::format("{} for a process, which is room for about {} sessions", limit,
+                        limit / per_end),
+            fix};
 }
 
 Finding check_sparse_limit(int resource, const char *fix)
@@ -138,7 +146,9 @@ Finding check_sparse_limit(int resource, const char *fix)
     if (limit == RLIM_INFINITY)
         return {Finding::ok, "unlimited"};
     return {Finding::warn,
-            fmt::format("limited to {}, and a session's sparse memory counts in full", to_text(size_of(limit))), fix};
+            fmt::format("limited to {}, and a session's sparse memory counts in full",
+                        to_text(size_of(limit))),
+            fix};
 }
 
 Finding check_membarrier()
@@ -155,7 +165,8 @@ Finding check_inspection()
     const int scope = std::atoi(setting("/proc/sys/kernel/yama/ptrace_scope").c_str());
     if (scope == 0 || (scope < 3 && geteuid() == 0))
         return {Finding::ok, "ls, top and stat can read the counters of this user's processes"};
-    return {Finding::warn, fmt::format("Yama's ptrace_scope of {} hides counters from ls, top and stat", scope),
+    return {Finding::warn,
+            fmt::format("Yama's ptrace_scope of {} hides counters from ls, top and stat", scope),
             "run them with sudo, or `sudo sysctl kernel.yama.ptrace_scope=0`"};
 }
 
@@ -183,8 +194,8 @@ int run_doctor(Format format)
         {"backend", check_backend(usable)},
         {"module", check_module(module)},
         {"descriptors", check_count(limit_on(RLIMIT_NOFILE), 1024, 1, "raise `ulimit -n`")},
-        {"mappings", check_count(std::atoll(setting("/proc/sys/vm/max_map_count").c_str()), 65530, 3,
-                                 "raise the sysctl vm.max_map_count")},
+        {"mappings", check_count(std::atoll(setting("/proc/sys/vm/max_map_count").c_str()), 65530,
+                                 3, "raise the sysctl vm.max_map_count")},
         {"file size", check_sparse_limit(RLIMIT_FSIZE, "`ulimit -f unlimited`")},
         {"address space", check_sparse_limit(RLIMIT_AS, "`ulimit -v unlimited`")},
         {"membarrier", check_membarrier()},
@@ -204,7 +215,8 @@ int run_doctor(Format format)
                           {"status", statuses[finding.status]},
                           {"detail", finding.detail},
                           {"fix", fine ? Value() : Value(finding.fix)}});
-        text += fmt::format("{:<6}{:<15}{}\n", statuses[finding.status], name, printable(finding.detail));
+        text += fmt::format("{:<6}{:<15}{}\n", statuses[finding.status], name,
+                            printable(finding.detail));
         if (!fine)
             text += fmt::format("{:<21}fix: {}\n", "", finding.fix);
     }

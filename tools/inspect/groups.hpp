@@ -18,6 +18,7 @@ struct SeenGroup {
 };
 
 // Joins each group behind these sockets for a moment, and founds none.
-std::vector<SeenGroup> find_groups(const std::vector<SeenListener> &sockets, const Selection &selection);
+std::vector<SeenGroup> find_groups(const std::vector<SeenListener> &sockets,
+                                   const Selection &selection);
 
 } // namespace hdcctl

@@ -9,7 +9,7 @@
 namespace hdcctl {
 
 struct ModuleInfo {
-    int open_error;   // an errno value, or 0
+    int open_error;     // an errno value, or 0
     hdc_info_args info; // zero if the device does not answer
 };
 

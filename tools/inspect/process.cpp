@@ -32,9 +32,10 @@ std::optional<std::vector<Mapping>> mappings_of(pid_t pid)
         uintptr_t end = 0;
         char access[5] = "";
         int path_start = 0;
-        if (std::sscanf(line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %*s %" SCNu64 " %n",
-                        &mapping.start, &end, access, &mapping.offset, &mapping.inode,
-                        &path_start) != 5 || mapping.inode == 0)
+        if (std::sscanf(
+                line.c_str(), "%" SCNxPTR "-%" SCNxPTR " %4s %" SCNx64 " %*s %" SCNu64 " %n",
+                &mapping.start, &end, access, &mapping.offset, &mapping.inode, &path_start) != 5 ||
+            mapping.inode == 0)
             continue;
         mapping.size = end - mapping.start;
         mapping.writable = access[1] == 'w';

@@ -22,13 +22,15 @@ bool has_probes(int fd)
 {
     constexpr std::string_view kProviderAndProbe = "hdc\0send\0"sv;
     elf_version(EV_CURRENT);
-    const std::unique_ptr<Elf, int (*)(Elf *)> elf(elf_begin(fd, ELF_C_READ_MMAP, nullptr), elf_end);
+    const std::unique_ptr<Elf, int (*)(Elf *)> elf(elf_begin(fd, ELF_C_READ_MMAP, nullptr),
+                                                   elf_end);
     for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf.get(), section));) {
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header) || header.sh_type != SHT_NOTE)
             continue;
         const Elf_Data *notes = elf_rawdata(section, nullptr);
-        if (notes && std::string_view(static_cast<const char *>(notes->d_buf), notes->d_size).contains(kProviderAndProbe))
+        if (notes && std::string_view(static_cast<const char *>(notes->d_buf), notes->d_size)
+                         .contains(kProviderAndProbe))
             return true;
     }
     return false;
@@ -66,10 +68,11 @@ ProbeFiles ProbeFiles::of_process(pid_t pid)
 {
     ProbeFiles files;
     if (!files.add_process(pid))
-        throw std::runtime_error(fmt::format(liveness_of(pid) == Liveness::gone
-                                                 ? fmt::runtime("there is no process {}")
-                                                 : fmt::runtime("looking into process {} needs CAP_SYS_PTRACE"),
-                                             pid));
+        throw std::runtime_error(
+            fmt::format(liveness_of(pid) == Liveness::gone
+                            ? fmt::runtime("there is no process {}")
+                            : fmt::runtime("looking into process {} needs CAP_SYS_PTRACE"),
+                        pid));
     if (files.paths().empty())
         throw std::runtime_error(fmt::format("process {} does not use libhdc", pid));
     return files;
@@ -120,7 +123,8 @@ bool ProbeFiles::add(const std::string &path)
         return false;
     const auto [known, fresh] = files_.try_emplace({facts.st_dev, facts.st_ino});
     if (fresh)
-        if (Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)); has_probes(file.get()))
+        if (Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+            has_probes(file.get()))
             known->second = std::move(file);
     return static_cast<bool>(known->second);
 }
@@ -133,7 +137,8 @@ bool ProbeFiles::add_process(pid_t pid)
         return false;
     for (const Mapping &mapping : *mappings)
         if (mapping.executable &&
-            !add(proc_path(pid, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.start + mapping.size))))
+            !add(proc_path(pid, fmt::format("map_files/{:x}-{:x}", mapping.start,
+                                            mapping.start + mapping.size))))
             add(proc_path(pid, "root" + mapping.path));
     return true;
 }

@@ -12,10 +12,10 @@ namespace {
 std::string read_script(const std::string &name)
 {
     const std::string self = read_link("/proc/self/exe");
-    const std::string path = name.contains('/')
-                                 ? name
-                                 : fmt::format("{}/../share/hdc/bpf/{}{}", self.substr(0, self.rfind('/')),
-                                               name, name.ends_with(".bt") ? "" : ".bt");
+    const std::string path = name.contains('/') ? name
+                                                : fmt::format("{}/../share/hdc/bpf/{}{}",
+                                                              self.substr(0, self.rfind('/')), name,
+                                                              name.ends_with(".bt") ? "" : ".bt");
     const std::optional<std::string> text = read_file(path);
     if (!text)
         fail_system("read the script " + path);
@@ -30,7 +30,8 @@ std::string with_files(std::string script, const std::vector<std::string> &paths
         const size_t end = std::min(script.find_first_of(", \t\n{/", name), script.size());
         std::string probes;
         for (const std::string &path : paths)
-            probes += fmt::format("{}usdt:{}:hdc:{}", probes.empty() ? "" : ", ", path, script.substr(name, end - name));
+            probes += fmt::format("{}usdt:{}:hdc:{}", probes.empty() ? "" : ", ", path,
+                                  script.substr(name, end - name));
         script.replace(start, end - start, probes);
     }
     return script;
@@ -45,7 +46,8 @@ int run_script(const ScriptOptions &options, Format format)
                              : options.pid              ? ProbeFiles::of_process(*options.pid)
                                                         : ProbeFiles::of_host();
     files.keep_across_exec();
-    std::vector<std::string> command = {"bpftrace", "-f", format == Format::json ? "json" : "text", "-e",
+    std::vector<std::string> command = {"bpftrace", "-f", format == Format::json ? "json" : "text",
+                                        "-e",
                                         options.pid ? script : with_files(script, files.paths())};
     if (options.pid)
         command.insert(command.end(), {"-p", std::to_string(*options.pid)});

@@ -66,11 +66,12 @@ Record summarize(const Series &series)
     Table buckets;
     for (size_t doubling = 0; doubling < kDoublings; doubling++)
         if (const uint64_t count = series.count_in(doubling))
-            buckets.push_back({{"from", start_of(doubling)}, {"to", start_of(doubling + 1)}, {"count", count}});
-    return {{"operation", series.operation},       {"phase", series.phase},
-            {"count", series.times.count()},       {"sum", series.times.sum()},
-            {"p50", series.times.percentile(50)},  {"p99", series.times.percentile(99)},
-            {"max", series.times.max()},           {"histogram", buckets}};
+            buckets.push_back(
+                {{"from", start_of(doubling)}, {"to", start_of(doubling + 1)}, {"count", count}});
+    return {{"operation", series.operation},      {"phase", series.phase},
+            {"count", series.times.count()},      {"sum", series.times.sum()},
+            {"p50", series.times.percentile(50)}, {"p99", series.times.percentile(99)},
+            {"max", series.times.max()},          {"histogram", buckets}};
 }
 
 // One character for each doubling, under an axis; the last also stands for all that are longer.
@@ -92,7 +93,8 @@ std::string bars(const Series &series)
 {
     Table table;
     for (size_t doubling = 0; doubling < kDoublings; doubling++)
-        if (series.times.count(0, (doubling + 1) * HISTOGRAM_STEPS) && series.times.count(doubling * HISTOGRAM_STEPS))
+        if (series.times.count(0, (doubling + 1) * HISTOGRAM_STEPS) &&
+            series.times.count(doubling * HISTOGRAM_STEPS))
             table.push_back({{"from", start_of(doubling)},
                              {"count", series.count_in(doubling)},
                              {"", std::string(series.height_of(doubling, 50), '#')}});
@@ -125,11 +127,15 @@ void print_slow(const tracer_operation &seen, Format format)
     const auto operation = static_cast<hdc_operation>(seen.operation);
     hdc_timing timing{seen.total_ns, {}};
     std::ranges::copy(seen.phase_ns, timing.phase_ns);
-    const Record subject = {{"pid", seen.pid}, {"name", seen.name}, {"id", uint64_t{seen.id}}, {"size", size_of(seen.size)}};
+    const Record subject = {{"pid", seen.pid},
+                            {"name", seen.name},
+                            {"id", uint64_t{seen.id}},
+                            {"size", size_of(seen.size)}};
     const Record phases = breakdown(operation, timing);
     const char *name = hdc_operation_name(operation);
-    print(format == Format::json ? to_json(Record{{"slow", name}} + subject + phases)
-                                 : fmt::format("slow {}: {}; {}\n", name, to_text(subject), to_text(phases)));
+    print(format == Format::json
+              ? to_json(Record{{"slow", name}} + subject + phases)
+              : fmt::format("slow {}: {}; {}\n", name, to_text(subject), to_text(phases)));
 }
 
 ProbeFiles files_for(const TraceOptions &options, pid_t pid)
@@ -138,18 +144,20 @@ ProbeFiles files_for(const TraceOptions &options, pid_t pid)
         return ProbeFiles::named(options.libraries);
     if (pid != Tracer::kEveryProcess)
         return ProbeFiles::of_process(pid);
-    return options.command.empty() ? ProbeFiles::of_host() : ProbeFiles::of_command(options.command);
+    return options.command.empty() ? ProbeFiles::of_host()
+                                   : ProbeFiles::of_command(options.command);
 }
 
 // Returns once the processes behind all of `exits` have ended, if there are any, or at the time
 // limit or a signal. A command decides for itself what a signal means.
-void watch(Tracer &tracer, const Interrupts &interrupts, std::vector<int> exits, int64_t duration_ns,
-           const std::optional<Child> &command)
+void watch(Tracer &tracer, const Interrupts &interrupts, std::vector<int> exits,
+           int64_t duration_ns, const std::optional<Child> &command)
 {
     const int64_t end = now_ns() + duration_ns;
     while (duration_ns == kNoLimit || now_ns() < end) {
-        const auto ready = await_readable({interrupts.fd(), exits.empty() ? -1 : exits.back(), tracer.fd()},
-                                          duration_ns == kNoLimit ? kNoLimit : std::max<int64_t>(end - now_ns(), 0));
+        const auto ready = await_readable(
+            {interrupts.fd(), exits.empty() ? -1 : exits.back(), tracer.fd()},
+            duration_ns == kNoLimit ? kNoLimit : std::max<int64_t>(end - now_ns(), 0));
         if (ready == 0) {
             if (!command)
                 return;
