@@ -9,6 +9,11 @@
 namespace hdc {
 namespace {
 
+// The reply to a long message starts only when the peer has copied that out, so the wait for it may
+// take about as long as the copy.
+constexpr size_t kBytesPerLinger = 32 * kKiB;
+constexpr size_t kMostLingers = 16;
+
 Result<> check(const hdc_jetty_options &options)
 {
     if (std::max(options.send_depth, options.recv_depth) > HDC_JETTY_MAX_DEPTH)
@@ -106,15 +111,16 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
     HDC_TRY(origin_.check());
     if (!own_queue_)
         return fail_plainly(EBUSY, "the jetty's completions go to its completion queue");
-    bool only_receiving;
+    size_t lingers = 0;
     {
-        // A reader that has caught up with its writer is paced before it looks again.
         const Lock lock(gate_);
-        only_receiving = sends_.empty() && !receives_.empty() && !deadline.immediate();
-        if (const size_t count = only_receiving && caught_up() ? 0 : complete(room))
+        if (sends_.empty() && !receives_.empty() && !deadline.immediate())
+            lingers = std::min(1 + std::exchange(last_length_, 0) / kBytesPerLinger, kMostLingers);
+        // A reader that has caught up with its writer is paced before it looks again.
+        if (const size_t count = lingers > 0 && caught_up() ? 0 : complete(room))
             return count;
     }
-    if (only_receiving) {
+    for (; lingers > 0; lingers--) {
         note_caught_up(false);
         session().receiver.linger();
         const Lock lock(gate_);
@@ -228,6 +234,7 @@ bool Jetty::send_one(Send &send)
         without_throwing([&] { return sender.send(send.data, send.size, Deadline(0)); });
     if (failed_with(sent, EAGAIN))
         return false;
+    last_length_ = send.size;
     send.status = sent ? 0 : -sent.error().code;
     return true;
 }

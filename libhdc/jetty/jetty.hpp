@@ -55,6 +55,7 @@ private:
     RequestQueue<Send> sends_;
     uint64_t sends_done_ = 0;
     RequestQueue<hdc_recv_request> receives_;
+    size_t last_length_ = 0; // of a slow send since the last wait for a message
     bool receives_first_ = false;
     bool end_reported_ = false;
     CompletionQueue::Owner own_queue_;
