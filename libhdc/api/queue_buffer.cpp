@@ -6,6 +6,7 @@ using namespace hdc::api;
 using queue::BufferIndex;
 using queue::Buffers;
 using queue::Group;
+using queue::index_of;
 
 namespace {
 
@@ -17,7 +18,8 @@ template <class Call, class... Pointers>
     return with_group(
         group,
         [&](Group &member) -> Result<> {
-            return call(member.buffers, HDC_TRY(member.buffers.find(buffer)));
+            HDC_TRY(member.buffers.check(buffer));
+            return call(member.buffers, index_of(buffer));
         },
         required...);
 }
@@ -37,7 +39,7 @@ Result<> describe(const Buffers &buffers, const Result<BufferIndex> &found, hdc_
         [&](Group &member) -> Result<> {
             if (size == 0) [[unlikely]]
                 return fail_plainly(EINVAL, "a buffer has at least one byte");
-            return hand_out(member.buffers.allocate(size), out);
+            return member.buffers.allocate(size, *out);
         },
         out);
 }
@@ -45,7 +47,8 @@ Result<> describe(const Buffers &buffers, const Result<BufferIndex> &found, hdc_
 [[gnu::flatten]] int hdc_buffer_free(hdc_group *group, hdc_handle buffer)
 {
     return with_group(group, [&](Group &member) -> Result<> {
-        member.buffers.free(HDC_TRY(member.buffers.find_head(buffer)));
+        HDC_TRY(member.buffers.check_head(buffer));
+        member.buffers.free(index_of(buffer));
         return {};
     });
 }
@@ -54,7 +57,11 @@ Result<> describe(const Buffers &buffers, const Result<BufferIndex> &found, hdc_
 {
     return with_buffer(
         group, buffer,
-        [&](Buffers &buffers, BufferIndex index) { return describe(buffers, index, out); }, out);
+        [&](Buffers &buffers, BufferIndex index) {
+            *out = buffers.describe(index);
+            return Result<>();
+        },
+        out);
 }
 
 [[gnu::flatten]] int hdc_buffer_set_length(hdc_group *group, hdc_handle buffer, size_t length)
@@ -103,15 +110,17 @@ int hdc_buffer_share(hdc_group *group, hdc_handle buffer, hdc_buffer *out)
 int hdc_chain_append(hdc_group *group, hdc_handle head, hdc_handle buffer)
 {
     return with_group(group, [&](Group &member) -> Result<> {
-        const BufferIndex first = HDC_TRY(member.buffers.find_head(head));
-        return member.buffers.append(first, HDC_TRY(member.buffers.find_head(buffer)));
+        HDC_TRY(member.buffers.check_head(head));
+        HDC_TRY(member.buffers.check_head(buffer));
+        return member.buffers.append(index_of(head), index_of(buffer));
     });
 }
 
 int hdc_chain_count(hdc_group *group, hdc_handle head)
 {
     return with_group(group, [&](Group &member) -> Result<uint32_t> {
-        return member.buffers.chain_count(HDC_TRY(member.buffers.find_head(head)));
+        HDC_TRY(member.buffers.check_head(head));
+        return member.buffers.chain_count(index_of(head));
     });
 }
 
@@ -120,8 +129,9 @@ int hdc_chain_get(hdc_group *group, hdc_handle head, uint32_t index, hdc_buffer 
     return with_group(
         group,
         [&](Group &member) -> Result<> {
-            const BufferIndex first = HDC_TRY(member.buffers.find_head(head));
-            return describe(member.buffers, member.buffers.chain_member(first, index), out);
+            HDC_TRY(member.buffers.check_head(head));
+            return describe(member.buffers, member.buffers.chain_member(index_of(head), index),
+                            out);
         },
         out);
 }

@@ -25,7 +25,7 @@ Allocator::Allocator(const Memory &memory, Heap &heap, Chores &chores, MemberId 
 }
 
 // It never throws, since a caller may hold the lock of a route.
-Result<Allocator::Claim> Allocator::search(uint32_t size_class, State::Kind kind)
+Result<BufferIndex> Allocator::search(uint32_t size_class, State::Kind kind)
 try {
     const SizeClass &shape = kClasses[size_class];
     if (shape.chunks > heap_.chunks_for(size_class))
@@ -36,11 +36,11 @@ try {
     Shelf &shelf = *shelves_[size_class];
 
     for (uint64_t misses = 0;;) {
-        Claim claim{cursors_[size_class], {}};
-        if (number_of(claim.index) < shape.buffers) {
-            cursors_[size_class] = claim.index + 1;
-            if (try_claim(claim, size_class, kind))
-                return claim;
+        const BufferIndex index = cursors_[size_class];
+        if (number_of(index) < shape.buffers) {
+            cursors_[size_class] = index + 1;
+            if (try_claim(index, size_class, kind))
+                return index;
             misses++;
             shelf.misses++;
         } else if (!shelf.spans.empty()) {
@@ -106,19 +106,19 @@ Result<Span> Allocator::grow(uint32_t size_class)
 }
 
 // The pool is full, so use anybody's free buffer or the space of anybody's free spans.
-Result<Allocator::Claim> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind)
+Result<BufferIndex> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind)
 {
-    Claim claim{};
+    BufferIndex index = kNoBuffer;
     const auto claim_in = [&](const Span &span) {
-        for (claim.index = span.begin(); claim.index < span.end(); claim.index++)
-            if (try_claim(claim, span.use.size_class, kind))
+        for (index = span.begin(); index < span.end(); index++)
+            if (try_claim(index, span.use.size_class, kind))
                 return true;
         return false;
     };
     const auto claim_equal = [&](const Span &span) {
         if (span.use.size_class != size_class || !claim_in(span))
             return false;
-        cursors_[size_class] = claim.index + 1;
+        cursors_[size_class] = index + 1;
         return true;
     };
     const auto claim_larger = [&](const Span &span) {
@@ -130,18 +130,18 @@ Result<Allocator::Claim> Allocator::scavenge(Shelf &shelf, uint32_t size_class, 
         const uint32_t released = memory_.root().spans_released;
         const bool was_in_flux = heap_.in_flux();
         if (heap_.any_span(claim_equal))
-            return claim;
+            return index;
         heap_.sweep(Heap::Sweep::all_free_spans);
         const Result<Span> span = grow(size_class);
         if (span)
             enter(shelf, *span);
         else if (heap_.any_span(claim_larger))
-            return claim;
+            return index;
         else if (!(was_in_flux || heap_.in_flux() || released != memory_.root().spans_released) ||
                  patience.passed())
             return Failure(span.error());
         if (span && claim_equal(*span))
-            return claim;
+            return index;
     }
 }
 

@@ -15,23 +15,20 @@ namespace hdc::queue {
 // order in which they left, so the next one is free and can be fetched ahead. Any thread may call.
 class Allocator {
 public:
-    struct Claim {
-        BufferIndex index;
-        State state;
-    };
-
     Allocator(const Memory &memory, Heap &heap, Chores &chores, MemberId self);
 
     // Puts a free buffer of at least `size_class` in the state `kind`, for this member.
-    [[gnu::always_inline]] Result<Claim> take(uint32_t size_class, State::Kind kind)
+    [[gnu::always_inline]] Result<> take(uint32_t size_class, State::Kind kind, BufferIndex &index)
     {
-        const BufferIndex index = cursors_[size_class];
-        Claim claim{index, {}};
-        if (number_of(index) >= kClasses[size_class].buffers || !try_claim(claim, size_class, kind))
-            [[unlikely]] return search(size_class, kind);
+        index = cursors_[size_class];
+        if (number_of(index) >= kClasses[size_class].buffers || !try_claim(index, size_class, kind))
+            [[unlikely]] {
+            index = HDC_TRY(search(size_class, kind));
+            return {};
+        }
         cursors_[size_class] = index + 1;
         fetch_ahead(size_class, index + kFetchDistance);
-        return claim;
+        return {};
     }
 
 private:
@@ -45,12 +42,13 @@ private:
         size_t spans_to_add = 0;
     };
 
-    [[gnu::always_inline]] bool try_claim(Claim &claim, uint32_t size_class, State::Kind kind) const
+    [[gnu::always_inline]] bool try_claim(BufferIndex index, uint32_t size_class,
+                                          State::Kind kind) const
     {
-        std::atomic<State> &word = memory_.header(claim.index).state;
+        std::atomic<State> &word = memory_.header(index).state;
         State state = word;
-        claim.state = state.renewed(kind, self_);
-        return state.is(State::free, size_class) && word.compare_exchange_strong(state, claim.state);
+        return state.is(State::free, size_class) &&
+               word.compare_exchange_strong(state, state.renewed(kind, self_));
     }
 
     [[gnu::always_inline]] void fetch_ahead(uint32_t size_class, BufferIndex index) const
@@ -62,11 +60,11 @@ private:
         }
     }
 
-    Result<Claim> search(uint32_t size_class, State::Kind kind);
+    Result<BufferIndex> search(uint32_t size_class, State::Kind kind);
     bool should_grow(Shelf &shelf, const SizeClass &shape, uint64_t misses_in_a_row) const;
     void enter(Shelf &shelf, const Span &span);
     Result<Span> grow(uint32_t size_class);
-    Result<Claim> scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind);
+    Result<BufferIndex> scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind);
 
     const Memory &memory_;
     Heap &heap_;

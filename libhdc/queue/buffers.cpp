@@ -18,14 +18,14 @@ void copy_padded(std::span<const std::byte> from, size_t offset, std::span<std::
 
 } // namespace
 
-Result<BufferIndex> Buffers::find_linked(hdc_handle handle) const
+Result<> Buffers::check_linked(hdc_handle handle) const
 {
     const BufferIndex index = index_of(handle);
     if (chunk_of(index) < memory_.root().extent) {
         const State state = memory_.header(index).state;
         if (state.kind() == State::linked && handle_of(index, state) == handle &&
             memory_.header(state.detail()).state.load().is(State::held, self_))
-            return index;
+            return {};
     }
     return fail_plainly(ESTALE, "the handle is not that of a buffer which this member holds");
 }

@@ -14,38 +14,45 @@ public:
     {
     }
 
-    [[gnu::always_inline]] Result<hdc_buffer> allocate(size_t size)
+    [[gnu::always_inline]] Result<> allocate(size_t size, hdc_buffer &out)
     {
         if (size > HDC_MAX_BUFFER_SIZE) [[unlikely]]
             return fail_plainly(EMSGSIZE, "a buffer has at most 4 GiB");
-        const auto [index, state] =
-            HDC_TRY(allocator_.take(class_for(std::max<size_t>(size, 1)), State::held));
+        BufferIndex index;
+        HDC_TRY(allocator_.take(class_for(std::max<size_t>(size, 1)), State::held, index));
         Header &header = memory_.header(index);
         const uint64_t offset = kClasses[header.size_class].offset_of(index);
+        out = {handle_of(index, header.state), memory_.pool() + offset, size, size};
         header.size = size;
         header.length = size;
-        header.born_ns = memory_.root().records_births ? now_ns() : 0;
         header.data = offset / HDC_BUFFER_ALIGNMENT;
         header.next = kNoBuffer;
         header.user_lines = 0;
-        return hdc_buffer{handle_of(index, state), memory_.pool() + offset, size, size};
+        header.born_ns = memory_.root().records_births ? now_ns() : 0;
+        return {};
     }
 
-    // Checks that this member holds the buffer, and as the head of its chain.
-    [[gnu::always_inline]] Result<BufferIndex> find_head(hdc_handle handle) const
+    // Whether this member holds the buffer, and as the head of its chain.
+    [[gnu::always_inline]] bool holds(hdc_handle handle) const
     {
         const BufferIndex index = index_of(handle);
-        if (chunk_of(index) < memory_.chunk_count() &&
-            memory_.header(index).state.load() == held_by(self_, handle)) [[likely]]
-            return index;
-        HDC_TRY(find_linked(handle));
+        return chunk_of(index) < memory_.chunk_count() &&
+               memory_.header(index).state.load() == held_by(self_, handle);
+    }
+
+    [[gnu::always_inline]] Result<> check_head(hdc_handle handle) const
+    {
+        if (holds(handle)) [[likely]]
+            return {};
+        HDC_TRY(check_linked(handle));
         return fail_plainly(EINVAL, "the buffer is in another buffer's chain");
     }
 
-    Result<BufferIndex> find(hdc_handle handle) const
+    [[gnu::always_inline]] Result<> check(hdc_handle handle) const
     {
-        const Result<BufferIndex> head = find_head(handle);
-        return failed_with(head, EINVAL) ? index_of(handle) : head;
+        if (!holds(handle)) [[unlikely]]
+            HDC_TRY(check_linked(handle));
+        return {};
     }
 
     // The rest take buffers that the caller has.
@@ -114,7 +121,7 @@ private:
             release_shared(header, holder);
     }
 
-    Result<BufferIndex> find_linked(hdc_handle handle) const;
+    Result<> check_linked(hdc_handle handle) const;
     std::byte *user_data_of(BufferIndex index) const;
 
     std::span<const std::byte> valid_user_data(BufferIndex index) const

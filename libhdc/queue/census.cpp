@@ -41,7 +41,7 @@ hdc_queue_info describe_queue(const Fifo &fifo)
     info.times_full = record.times_full;
     info.max_age_ns = record.max_age_ns;
     info.id = fifo.id();
-    info.depth = fifo.config().depth;
+    info.depth = fifo.config().depth();
     info.backlog = std::min<uint64_t>(tail - head, info.depth);
     info.flags = record.flags;
     info.everyone = record.everyone;

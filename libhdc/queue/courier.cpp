@@ -3,22 +3,24 @@
 
 namespace hdc::queue {
 
-void Courier::overwrite(Fifo fifo) const
+void Courier::overwrite(QueueId id, QueueConfig config) const
 {
+    const Fifo fifo(memory_, id, config);
     if (const auto oldest = fifo.front(); oldest && !fifo.may_have_room())
-        drop(fifo, *oldest, fifo.record().overwritten);
+        drop(fifo, oldest, fifo.record().overwritten);
 }
 
-bool Courier::expire(Fifo fifo) const
+bool Courier::expire(QueueId id, QueueConfig config) const
 {
+    const Fifo fifo(memory_, id, config);
     const int64_t now = now_ns();
     bool dropped = false;
     while (const auto oldest = fifo.front()) {
-        const int64_t age = now - memory_.header(oldest->index).born_ns;
+        const int64_t age = now - memory_.header(oldest.index).born_ns;
         if (std::cmp_less(age, uint64_t{fifo.record().max_age_ns}) ||
-            !fifo.has_message_at(oldest->position + 1))
+            !fifo.has_message_at(oldest.position + 1))
             break;
-        dropped |= drop(fifo, *oldest, fifo.record().expired);
+        dropped |= drop(fifo, oldest, fifo.record().expired);
     }
     return dropped;
 }

@@ -19,29 +19,32 @@ public:
     {
         Header &header = memory_.header(head);
         header.message_length = buffers_.chain_length(head);
-        if (fifo.config().ages && header.born_ns == 0) [[unlikely]]
+        if (fifo.config().ages() && header.born_ns == 0) [[unlikely]]
             header.born_ns = now_ns();
         for (;;) {
             const Fifo::Push outcome = fifo.push(head, held, self_);
-            if (outcome != Fifo::Push::full || !fifo.config().overwrites) [[likely]]
+            if (outcome != Fifo::Push::full || !fifo.config().overwrites()) [[likely]]
                 return outcome;
-            overwrite(fifo);
+            overwrite(fifo.id(), fifo.config());
         }
     }
 
-    static bool accepts(const Fifo &fifo) { return fifo.config().overwrites || fifo.may_have_room(); }
+    static bool accepts(const Fifo &fifo)
+    {
+        return fifo.config().overwrites() || fifo.may_have_room();
+    }
 
     // Sets `made_room` if it drops anything.
-    [[gnu::always_inline]] std::optional<Fifo::Front> next(const Fifo &fifo, bool &made_room) const
+    [[gnu::always_inline]] Fifo::Front next(const Fifo &fifo, bool &made_room) const
     {
-        if (fifo.config().ages) [[unlikely]]
-            made_room |= expire(fifo);
+        if (fifo.config().ages()) [[unlikely]]
+            made_room |= expire(fifo.id(), fifo.config());
         return fifo.front();
     }
 
 private:
-    void overwrite(Fifo fifo) const;
-    bool expire(Fifo fifo) const;
+    void overwrite(QueueId id, QueueConfig config) const;
+    bool expire(QueueId id, QueueConfig config) const;
     bool drop(const Fifo &fifo, const Fifo::Front &front, std::atomic<uint64_t> &counter) const;
 
     const Memory &memory_;

@@ -38,17 +38,17 @@ Result<> check(const hdc_queue_options &options)
 QueueConfig next_incarnation(QueueConfig config, QueueConfig::Phase phase)
 {
     // No pass is ever for incarnation 0.
-    if (++config.incarnation == 0)
-        config.incarnation = 1;
-    config.phase = phase;
-    config.may_be_source = false;
+    config.set(QueueConfig::kIncarnation, config.incarnation() + 1);
+    config.set(QueueConfig::kIncarnation, config.incarnation() ?: 1);
+    config.set(QueueConfig::kPhase, phase);
+    config.set(QueueConfig::kMayBeSource, false);
     return config;
 }
 
 void reset(QueueRecord &record, const char *name, const hdc_queue_options &options)
 {
-    for (std::atomic<uint64_t> *counter : {&record.bypassed, &record.times_full, &record.overwritten,
-                                           &record.expired, &record.unrouted})
+    for (std::atomic<uint64_t> *counter : {&record.bypassed, &record.times_full,
+                                           &record.overwritten, &record.expired, &record.unrouted})
         *counter = 0;
     record.max_age_ns = options.max_age_ns;
     record.flags = options.flags;
@@ -72,11 +72,11 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     const QueueId id = HDC_TRY(vacant_id());
     const uint32_t depth = options.depth ?: HDC_DEFAULT_QUEUE_DEPTH;
     QueueConfig config = next_incarnation(root.configs[id], QueueConfig::open);
-    config.depth = depth;
-    config.ring_order = std::bit_width(depth - 1);
-    config.overwrites = (options.flags & HDC_QUEUE_OVERWRITE) != 0;
-    config.ages = options.max_age_ns != 0;
-    config.link = QueueSet::kEnd;
+    config.set(QueueConfig::kDepth, depth);
+    config.set(QueueConfig::kRingOrder, std::bit_width(depth - 1));
+    config.set(QueueConfig::kOverwrites, (options.flags & HDC_QUEUE_OVERWRITE) != 0);
+    config.set(QueueConfig::kAges, options.max_age_ns != 0);
+    config.set(QueueConfig::kLink, QueueSet::kEnd);
 
     const Fifo fifo(memory_, id, config);
     ports_.prepare(id);
@@ -84,7 +84,7 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     HDC_TRY(fifo.format());
     reset(fifo.record(), name, options);
     HDC_TRY(add_grant(root, fifo.record(), getpid(), ports_.identity(), HDC_RIGHT_ALL));
-    if (config.ages)
+    if (config.ages())
         root.records_births = true;
     root.next_queue = id + 1;
     root.configs[id] = config;
@@ -99,7 +99,7 @@ Result<QueueId> Directory::vacant_id() const
     for (QueueId step = 0; step < HDC_MAX_QUEUES; step++) {
         const QueueId id = (root.next_queue + step) % HDC_MAX_QUEUES;
         const QueueConfig config = root.configs[id];
-        if (config.phase == QueueConfig::never_used || config.phase == QueueConfig::closed)
+        if (config.phase() == QueueConfig::never_used || config.phase() == QueueConfig::closed)
             return id;
     }
     return fail(ENOSPC, "the group has %d queues already", HDC_MAX_QUEUES);
@@ -119,7 +119,7 @@ Result<> Directory::start_closing(QueueId id)
     if (routes_.is_source(id) || routes_.is_destination(id))
         return fail(EBUSY, "queue %u is an end of a route", id);
     QueueConfig config = next_incarnation(fifo.config(), QueueConfig::closing);
-    config.link = self_;
+    config.set(QueueConfig::kLink, self_);
     memory_.root().configs[id] = config;
     return {};
 }
@@ -134,14 +134,14 @@ void Directory::finish_closing(QueueId id)
     for (BufferIndex message; (message = fifo.salvage(at, self_)) != kNoBuffer;)
         buffers_.free(message);
     QueueConfig config = fifo.config();
-    config.phase = QueueConfig::closed;
+    config.set(QueueConfig::kPhase, QueueConfig::closed);
     memory_.root().configs[id] = config;
 }
 
 void Directory::recover(MemberId dead)
 {
     memory_.for_each_record([&](QueueId id, QueueConfig config) {
-        if (config.phase == QueueConfig::closing && config.link == dead)
+        if (config.phase() == QueueConfig::closing && config.link() == dead)
             finish_closing(id);
     });
 }

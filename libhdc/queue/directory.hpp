@@ -3,6 +3,8 @@
 
 #include "queue/routes.hpp"
 
+#include <optional>
+
 namespace hdc::queue {
 
 // Creates, finds, shares and destroys queues. Each change commits with one write, so the death of

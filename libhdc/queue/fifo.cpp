@@ -16,7 +16,7 @@ uint64_t Fifo::tail() const
 // The new positions lie beyond any that a late caller of the last incarnation may hold.
 Result<> Fifo::format() const
 {
-    HDC_TRY(Memory::commit(memory_.ring(id_), ring_size() * sizeof(Slot)));
+    HDC_TRY(Memory::commit(ring_, ring_size() * sizeof(Slot)));
     const uint64_t first = round_up(record_.head, HDC_MAX_QUEUE_DEPTH) + 3 * HDC_MAX_QUEUE_DEPTH;
     for (uint64_t position = first - ring_size(); position < first; position++)
         slot(position).store(stamp(position) | kNoBuffer, std::memory_order_relaxed);
@@ -38,14 +38,14 @@ BufferIndex Fifo::salvage(uint64_t &at, uint32_t holder) const
         }
         at += slot(at).compare_exchange_strong(word, 0);
     }
-    Memory::give_back(memory_.ring(id_), Memory::kRingSize);
+    Memory::give_back(ring_, Memory::kRingSize);
     return kNoBuffer;
 }
 
 bool Fifo::was_pushed(const Memory &memory, BufferIndex index, State state)
 {
     const Fifo fifo(memory, state.detail() >> State::kPositionBits);
-    if (fifo.config_.phase == QueueConfig::closed)
+    if (fifo.config_.phase() == QueueConfig::closed)
         return false;
     const uint64_t word = fifo.slot(state.detail());
     return word != 0 && static_cast<BufferIndex>(word) == index &&

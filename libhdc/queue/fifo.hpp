@@ -3,8 +3,6 @@
 
 #include "queue/memory.hpp"
 
-#include <optional>
-
 namespace hdc::queue {
 
 // What somebody may wait for.
@@ -21,15 +19,18 @@ public:
     enum class Push { done, full, gone };
 
     struct Front {
-        uint64_t position;
-        BufferIndex index;
-        State state;
+        uint64_t position = 0;
+        BufferIndex index = kNoBuffer;
+        State state{};
+
+        explicit operator bool() const { return index != kNoBuffer; }
     };
 
     Fifo(const Memory &memory, QueueId id) : Fifo(memory, id, memory.root().configs[id]) {}
 
     Fifo(const Memory &memory, QueueId id, QueueConfig config)
-        : memory_(memory), record_(memory.record(id)), id_(id), config_(config)
+        : memory_(memory), record_(memory.record(id)), ring_(memory.ring(id)),
+          latest_(memory.root().configs[id]), id_(id), config_(config)
     {
     }
 
@@ -38,12 +39,12 @@ public:
 
     // As it was when the view was made, and as it is now.
     QueueConfig config() const { return config_; }
-    QueueConfig latest_config() const { return memory_.root().configs[id_]; }
+    QueueConfig latest_config() const { return latest_; }
 
     bool gone() const
     {
         const QueueConfig now = latest_config();
-        return now.incarnation != config_.incarnation || now.phase != QueueConfig::open;
+        return now.incarnation() != config_.incarnation() || now.phase() != QueueConfig::open;
     }
 
     // The buffer is in the state `held`, and stays so unless this succeeds.
@@ -61,7 +62,7 @@ public:
                                std::memory_order_release);
             if (slot(position).compare_exchange_strong(word, stamp(position) | index)) [[likely]] {
                 record_.tail.store(position + 1, std::memory_order_release);
-                if (position % kSlotsPerLine == 0 && config_.depth > 4 * kSlotsPerLine)
+                if (position % kSlotsPerLine == 0 && config_.depth() > 4 * kSlotsPerLine)
                     prefetch_for_writing(&slot(position + 2 * kSlotsPerLine));
                 return Push::done;
             }
@@ -70,7 +71,7 @@ public:
     }
 
     // Nothing if it is empty or gone.
-    [[gnu::always_inline]] std::optional<Front> front() const
+    [[gnu::always_inline]] Front front() const
     {
         for (;;) {
             uint64_t position = record_.head;
@@ -86,7 +87,8 @@ public:
             const State state = memory_.header(index).state;
             if (!state.is(State::queued, State::place(id_, position))) [[unlikely]]
                 record_.head.compare_exchange_strong(position, position + 1);
-            else if (record_.head.load() == position) [[likely]] // else the place may be a later one
+            else if (record_.head.load() == position)
+                [[likely]] // else the place may be a later one
                 return Front{position, index, state};
         }
     }
@@ -117,7 +119,10 @@ public:
         return !find_tail(position, word) || has_room_at(position);
     }
 
-    bool ready(Side side) const { return side == Side::room ? may_have_room() : may_have_message(); }
+    bool ready(Side side) const
+    {
+        return side == Side::room ? may_have_room() : may_have_message();
+    }
 
     Waiters &waiters(Side side) const
     {
@@ -173,11 +178,14 @@ private:
 
     // Never 0. A thread would have to stall within one call for 2^31 messages to confuse two.
     static uint64_t stamp(uint64_t position) { return (2 * position + 1) << 32; }
-    static bool stamped(uint64_t word, uint64_t position) { return !((word ^ stamp(position)) >> 32); }
+    static bool stamped(uint64_t word, uint64_t position)
+    {
+        return !((word ^ stamp(position)) >> 32);
+    }
     static uint64_t position_in(uint64_t word) { return word >> 33; }
 
-    uint64_t ring_size() const { return uint64_t{1} << config_.ring_order; }
-    Slot &slot(uint64_t position) const { return memory_.ring(id_)[position & (ring_size() - 1)]; }
+    uint64_t ring_size() const { return config_.ring_size(); }
+    Slot &slot(uint64_t position) const { return ring_[position & (ring_size() - 1)]; }
 
     // Advances a lower bound of the tail to the tail. Each position is read before the incarnation
     // is checked, so that none of a later incarnation is used with this one's ring size.
@@ -195,10 +203,10 @@ private:
 
     [[gnu::always_inline]] bool has_room_at(uint64_t position) const
     {
-        if (position < record_.head_seen + config_.depth) [[likely]]
+        if (position < record_.head_seen + config_.depth()) [[likely]]
             return true;
         const uint64_t head = record_.head;
-        if (position >= head + config_.depth)
+        if (position >= head + config_.depth())
             return false;
         record_.head_seen = head;
         return true;
@@ -208,6 +216,8 @@ private:
 
     const Memory &memory_;
     QueueRecord &record_;
+    Slot *const ring_;
+    const std::atomic<QueueConfig> &latest_;
     const QueueId id_;
     const QueueConfig config_;
 };

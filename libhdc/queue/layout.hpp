@@ -51,23 +51,50 @@ struct Chunk {
 };
 
 // What the data path needs to know about a queue, in one word. Written under the control lock.
-struct QueueConfig {
-    enum Phase : uint64_t { never_used, open, closing, closed };
+class QueueConfig {
+public:
+    enum Phase : uint32_t { never_used, open, closing, closed };
 
-    uint64_t incarnation : 28; // changes when it opens and when it starts to close
-    Phase phase : 2;
-    uint64_t depth : 14;
-    uint64_t ring_order : 4;
-    uint64_t overwrites : 1;
-    uint64_t ages : 1;
-    uint64_t may_be_source : 1;
-    uint64_t link : 13; // its only destination, or QueueSet::kEnd; while closing, the closer
+    struct Field {
+        uint32_t shift;
+        uint32_t bits;
+    };
+
+    static constexpr Field kIncarnation{0, 28}; // changes when it opens and when it starts to close
+    static constexpr Field kPhase{28, 2};
+    static constexpr Field kOverwrites{30, 1};
+    static constexpr Field kAges{31, 1};
+    static constexpr Field kDepth{32, 14};
+    static constexpr Field kRingOrder{46, 4};
+    static constexpr Field kMayBeSource{50, 1};
+    static constexpr Field kLink{51, 13}; // its only destination or kEnd; while closing, the closer
+
+    uint32_t operator[](Field field) const { return word_ >> field.shift & mask(field); }
+
+    void set(Field field, uint32_t value)
+    {
+        word_ ^= ((value ^ (*this)[field]) & mask(field)) << field.shift;
+    }
+
+    uint32_t incarnation() const { return (*this)[kIncarnation]; }
+    Phase phase() const { return static_cast<Phase>((*this)[kPhase]); }
+    bool overwrites() const { return (*this)[kOverwrites]; }
+    bool ages() const { return (*this)[kAges]; }
+    uint32_t depth() const { return (*this)[kDepth]; }
+    uint32_t ring_size() const { return 1U << (*this)[kRingOrder]; }
+    bool may_be_source() const { return (*this)[kMayBeSource]; }
+    uint32_t link() const { return (*this)[kLink]; }
+
+private:
+    static uint64_t mask(Field field) { return (uint64_t{1} << field.bits) - 1; }
+
+    uint64_t word_;
 };
 
 // Those who wait for a message in a queue, or for room.
 struct alignas(kFalseSharingRange) Waiters {
     Event event;
-    Relaxed<MemberId> last_waker; // plus one
+    Relaxed<MemberId> last_waker;                            // plus one
     std::atomic<uint64_t> pollers[HDC_MAX_MEMBERS / 64 + 1]; // members with an armed descriptor
 
     void set_polling(MemberId member, bool polling)

@@ -36,7 +36,8 @@ public:
     void for_each_record(Visit visit) const
     {
         for (QueueId id = 0; id < HDC_MAX_QUEUES; id++)
-            if (const QueueConfig config = root().configs[id]; config.phase != config.never_used)
+            if (const QueueConfig config = root().configs[id];
+                config.phase() != QueueConfig::never_used)
                 visit(id, config);
     }
 

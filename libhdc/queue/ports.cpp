@@ -24,7 +24,7 @@ Result<Fifo> Ports::look_up(QueueId id) const
 {
     HDC_TRY(check_id(id));
     const Fifo fifo(memory_, id);
-    if (fifo.config().phase != QueueConfig::open)
+    if (fifo.config().phase() != QueueConfig::open)
         return fail(ENOENT, "there is no queue %u", id);
     return fifo;
 }
@@ -54,7 +54,7 @@ void Ports::detach(QueueId id)
         port->pass = 0;
 }
 
-Result<QueueConfig> Ports::renew_pass(QueueId id, uint32_t rights)
+Result<> Ports::renew_pass(QueueId id, uint32_t rights)
 {
     const Fifo fifo = HDC_TRY(look_up(id));
     const Port *port = ports_[id];
@@ -62,7 +62,7 @@ Result<QueueConfig> Ports::renew_pass(QueueId id, uint32_t rights)
         return fail(ENOTCONN, "this member has not attached to queue %u", id);
     if (const uint32_t missing = rights & ~HDC_TRY(try_attach(fifo)))
         return lacking(missing, id);
-    return fifo.config();
+    return {};
 }
 
 } // namespace hdc::queue

@@ -35,16 +35,27 @@ public:
 
     ~Ports();
 
-    // Checks that the member is attached to the queue and has the rights.
-    [[gnu::always_inline]] Result<Fifo> open(QueueId id, uint32_t rights)
+    // Checks that the member is attached to the queue and has the rights, and gives the
+    // configuration for which that holds.
+    [[gnu::always_inline]] Result<> admit(QueueId id, uint32_t rights, QueueConfig &config)
     {
-        if (id < HDC_MAX_QUEUES) [[likely]] {
-            const QueueConfig config = memory_.root().configs[id];
-            const Port *port = ports_[id];
-            if (port && (port->pass & (~HDC_RIGHT_ALL | rights)) == pass_for(config, rights))
-                [[likely]] return Fifo(memory_, id, config);
+        for (;;) {
+            if (id < HDC_MAX_QUEUES) [[likely]] {
+                config = memory_.root().configs[id];
+                const Port *port = ports_[id];
+                if (port && (port->pass & (~HDC_RIGHT_ALL | rights)) == pass_for(config, rights))
+                    [[likely]]
+                    return {};
+            }
+            HDC_TRY(renew_pass(id, rights));
         }
-        return Fifo(memory_, id, HDC_TRY(renew_pass(id, rights)));
+    }
+
+    Result<Fifo> open(QueueId id, uint32_t rights)
+    {
+        QueueConfig config;
+        HDC_TRY(admit(id, rights, config));
+        return Fifo(memory_, id, config);
     }
 
     // Checks only that the queue exists.
@@ -68,10 +79,10 @@ public:
 private:
     static uint32_t pass_for(QueueConfig config, uint32_t rights)
     {
-        return static_cast<uint32_t>(config.incarnation) * (HDC_RIGHT_ALL + 1) | rights;
+        return config.incarnation() * (HDC_RIGHT_ALL + 1) | rights;
     }
 
-    Result<QueueConfig> renew_pass(QueueId id, uint32_t rights);
+    Result<> renew_pass(QueueId id, uint32_t rights);
 
     const Memory &memory_;
     const uint64_t identity_;

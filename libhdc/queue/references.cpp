@@ -13,7 +13,8 @@ constexpr uint64_t kNextVersion = uint64_t{1} << 32;
 
 Result<BufferIndex> Buffers::refer_to(BufferIndex index)
 {
-    const auto [made, state] = HDC_TRY(allocator_.take(kReferenceClass, State::counting));
+    BufferIndex made;
+    HDC_TRY(allocator_.take(kReferenceClass, State::counting, made));
     const Header &model = memory_.header(index);
     Header &header = memory_.header(made);
     header.origin = model.size_class == kReferenceClass ? BufferIndex{model.origin} : index;
@@ -25,7 +26,7 @@ Result<BufferIndex> Buffers::refer_to(BufferIndex index)
     header.user_lines = model.user_lines;
     std::ranges::copy(valid_user_data(index), user_data_of(made));
     memory_.header(header.origin).references += kNextVersion + 1;
-    header.state.store(state.as(State::held, self_), std::memory_order_release);
+    header.state.store(header.state.load().as(State::held, self_), std::memory_order_release);
     return made;
 }
 

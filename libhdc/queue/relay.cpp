@@ -27,7 +27,7 @@ Result<int> Relay::descriptor(const Fifo &fifo, Side side)
     if (!watches_.contains(key))
         watches_.emplace(key, Watch{HDC_TRY(create_eventfd()), {}, false});
     Watch &watch = watches_.at(key);
-    if (std::exchange(watch.config, fifo.config()).incarnation != fifo.config().incarnation)
+    if (std::exchange(watch.config, fifo.config()).incarnation() != fifo.config().incarnation())
         arm(key, watch);
     return watch.event.get();
 }
@@ -35,7 +35,8 @@ Result<int> Relay::descriptor(const Fifo &fifo, Side side)
 void Relay::rearm(QueueId id, Side side)
 {
     const std::lock_guard lock(mutex_);
-    if (const auto found = watches_.find({id, side}); found != watches_.end() && !found->second.armed)
+    if (const auto found = watches_.find({id, side});
+        found != watches_.end() && !found->second.armed)
         arm(found->first, found->second);
 }
 

@@ -11,14 +11,15 @@ constexpr auto kInOrder = std::memory_order_release;
 
 } // namespace
 
-bool Router::try_bypass(QueueId id, QueueConfig config, BufferIndex head, State held) const
+[[gnu::flatten]] bool Router::try_bypass(QueueId id, QueueConfig config, BufferIndex head,
+                                         State held) const
 {
     const Fifo source(memory_, id, config);
-    const Fifo destination(memory_, config.link);
+    const Fifo destination(memory_, config.link());
     QueueRecord &record = source.record();
     // A message is recorded as being forwarded before it leaves the source.
     if (source.may_have_message() || record.forwarding.message != 0 ||
-        source.latest_config().link != destination.id())
+        source.latest_config().link() != destination.id())
         return false;
     return trace::with_stopwatch<HDC_OP_ROUTE>([&](auto &watch) {
         if (courier_.put(destination, head, held) != Fifo::Push::done)
@@ -46,7 +47,7 @@ void Router::advance(QueueId source) const
 void Router::advance_all() const
 {
     memory_.for_each_record([&](QueueId id, QueueConfig config) {
-        if (config.may_be_source || memory_.record(id).forwarding.message != 0)
+        if (config.may_be_source() || memory_.record(id).forwarding.message != 0)
             advance(id);
     });
 }
@@ -63,7 +64,7 @@ Result<> Router::pause(QueueId source) const
         deadline);
 }
 
-void Router::resume(QueueId id) const
+[[gnu::flatten]] void Router::resume(QueueId id) const
 {
     QueueRecord &record = memory_.record(id);
     Forwarding &forwarding = record.forwarding;
@@ -97,7 +98,7 @@ bool Router::take_next(const Fifo &source) const
     bool taken = false;
     while (!taken) {
         const auto front =
-            record.destinations.empty() ? std::nullopt : courier_.next(source, made_room);
+            record.destinations.empty() ? Fifo::Front{} : courier_.next(source, made_room);
         if (!front) {
             // A producer that saw the source stalled has left its message to us, so look again.
             if (!record.stalled)
@@ -110,9 +111,9 @@ bool Router::take_next(const Fifo &source) const
         for (const QueueId destination : record.destinations)
             forwarding.owed.add(destination);
         const uint32_t route = State::route_of(source.id());
-        forwarding.message.store(handle_of(front->index, front->state.renewed(State::held, route)),
+        forwarding.message.store(handle_of(front.index, front.state.renewed(State::held, route)),
                                  kInOrder);
-        taken = source.take(*front, route);
+        taken = source.take(front, route);
         if (!taken) {
             forwarding.message.store(0, kInOrder);
             forwarding.owed.clear();

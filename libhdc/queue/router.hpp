@@ -20,14 +20,14 @@ public:
     // Puts a message straight into a source's only destination, if no other is ahead of it.
     [[gnu::always_inline]] bool bypass(const Fifo &source, BufferIndex head, State held) const
     {
-        return source.config().link != QueueSet::kEnd && !source.record().stalled &&
+        return source.config().link() != QueueSet::kEnd && !source.record().stalled &&
                try_bypass(source.id(), source.config(), head, held);
     }
 
     // While a source is stalled, its destinations' consumers do the forwarding.
     [[gnu::always_inline]] void after_enqueue(const Fifo &source) const
     {
-        if (source.latest_config().may_be_source && !source.record().stalled) [[unlikely]]
+        if (source.latest_config().may_be_source() && !source.record().stalled) [[unlikely]]
             advance(source.id());
     }
 

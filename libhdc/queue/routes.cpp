@@ -67,8 +67,8 @@ void Routes::hint(QueueId source, bool may_be_source, QueueId only_destination) 
 {
     std::atomic<QueueConfig> &word = memory_.root().configs[source];
     QueueConfig config = word;
-    config.may_be_source = may_be_source;
-    config.link = only_destination;
+    config.set(QueueConfig::kMayBeSource, may_be_source);
+    config.set(QueueConfig::kLink, only_destination);
     word = config;
 }
 

@@ -8,6 +8,9 @@
 namespace hdc::queue {
 
 // Enqueues and dequeues, with their waits. Any thread may call it.
+//
+// These paths pass no Fifo to a function that is out of line, and no value in a Result. Either
+// would go through the stack, and reading it back waits for stores that have missed the cache.
 class Transfer {
 public:
     Transfer(const Memory &memory, Buffers &buffers, Ports &ports, const Courier &courier,
@@ -30,12 +33,11 @@ public:
 
 private:
     template <class Watch>
-    Result<> post(const Fifo &fifo, hdc_handle buffer, int64_t timeout_ns, Watch &watch);
+    Result<> post(QueueId id, hdc_handle buffer, int64_t timeout_ns, Watch &watch);
 
     template <class Watch, class Use>
-    Result<> with_front(const Fifo &fifo, int64_t timeout_ns, Watch &watch, Use use);
+    Result<> with_front(QueueId id, int64_t timeout_ns, Watch &watch, Use use);
 
-    bool take(const Fifo &fifo, const Fifo::Front &front);
     void announce_room(const Fifo &fifo);
     Result<> wait(QueueId id, QueueConfig config, Side side, Deadline &deadline);
     bool spin(const Fifo &fifo, Side side, Deadline &deadline);

@@ -62,7 +62,7 @@ Result<> Transfer::wait(QueueId id, QueueConfig config, Side side, Deadline &dea
     if (!end.spinner.worth_trying())
         return false;
     if (streaming && !same_cpu)
-        hold_off(fifo.config().depth);
+        hold_off(fifo.config().depth());
     return end.spinner.spin([&] { return fifo.ready(side); }, same_cpu, deadline) ||
            end.spinner.never_sleeps();
 }
