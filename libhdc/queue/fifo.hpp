@@ -94,14 +94,19 @@ public:
     }
 
     // False if somebody else took it.
-    [[gnu::always_inline]] bool take(Front front, uint32_t holder) const
+    [[gnu::always_inline]] bool take(const Front &front, uint32_t holder) const
     {
-        const State held = front.state.renewed(State::held, holder);
-        if (!memory_.header(front.index).state.compare_exchange_strong(front.state, held))
+        State queued = front.state;
+        uint64_t position = front.position;
+        const State held = queued.renewed(State::held, holder);
+        if (!memory_.header(front.index).state.compare_exchange_strong(queued, held))
             return false;
-        record_.head.compare_exchange_strong(front.position, front.position + 1);
+        record_.head.compare_exchange_strong(position, position + 1);
         return true;
     }
+
+    // Moves the head past a message whose taker died or stopped before doing so.
+    void settle_head() const { front(); }
 
     bool has_message_at(uint64_t position) const { return stamped(slot(position), position); }
 

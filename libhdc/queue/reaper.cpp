@@ -35,6 +35,8 @@ bool Reaper::recover(MemberId dead)
 
 void Reaper::stir() const
 {
+    memory_.for_each_record(
+        [&](QueueId id, QueueConfig config) { Fifo(memory_, id, config).settle_head(); });
     router_.advance_all();
     memory_.root().directory_changed.notify();
     memory_.for_each_record([&](QueueId id, QueueConfig config) {

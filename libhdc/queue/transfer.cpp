@@ -26,8 +26,7 @@ Result<> Transfer::post(QueueId id, hdc_handle buffer, int64_t timeout_ns, Watch
         HDC_TRY(wait(id, config, Side::room, deadline));
         watch.lap(watch.room);
     }
-    fifo.notify(Side::message, self_);
-    router_.after_enqueue(fifo);
+    announce_message(fifo);
     watch.lap(watch.ring);
     return {};
 }
@@ -87,12 +86,6 @@ Result<> Transfer::with_front(QueueId id, int64_t timeout_ns, Watch &watch, Use 
         if (use(fifo, front)) [[likely]]
             return {};
     }
-}
-
-inline void Transfer::announce_room(const Fifo &fifo)
-{
-    fifo.notify(Side::room, self_);
-    router_.after_dequeue(fifo);
 }
 
 [[gnu::flatten]] Result<> Transfer::dequeue(QueueId id, int64_t timeout_ns, hdc_buffer &out)

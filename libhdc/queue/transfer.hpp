@@ -38,7 +38,19 @@ private:
     template <class Watch, class Use>
     Result<> with_front(QueueId id, int64_t timeout_ns, Watch &watch, Use use);
 
-    void announce_room(const Fifo &fifo);
+    void announce_message(const Fifo &fifo) const
+    {
+        fifo.notify(Side::message, self_);
+        router_.after_enqueue(fifo);
+    }
+
+    void announce_room(const Fifo &fifo) const
+    {
+        fifo.notify(Side::room, self_);
+        router_.after_dequeue(fifo);
+    }
+
+    void stand_in_for_the_stopped(const Fifo &fifo, Side side);
     Result<> wait(QueueId id, QueueConfig config, Side side, Deadline &deadline);
     bool spin(const Fifo &fifo, Side side, Deadline &deadline);
     bool shares_cpu_with_waker(const Waiters &waiters) const;

@@ -34,13 +34,18 @@ Result<> Transfer::wait(QueueId id, QueueConfig config, Side side, Deadline &dea
     if (fifo.gone())
         return Ports::vanished();
     HDC_TRY(check_running());
-    if (deadline.passed()) {
+    const bool too_late = deadline.passed();
+    if (!too_late && spin(fifo, side, deadline))
+        return {};
+
+    stand_in_for_the_stopped(fifo, side);
+    if (fifo.ready(side))
+        return {};
+    if (too_late) {
         if (deadline.immediate() && ports_[id].end(side).polled)
             relay_.rearm(id, side);
         return deadline.expired(side == Side::room ? "the queue is full" : "the queue is empty");
     }
-    if (spin(fifo, side, deadline))
-        return {};
 
     Event &event = fifo.waiters(side).event;
     const uint32_t ticket = event.ticket();
@@ -50,6 +55,18 @@ Result<> Transfer::wait(QueueId id, QueueConfig config, Side side, Deadline &dea
     HDC_TRY(event.sleep(ticket, deadline));
     ports_[id].end(side).spinner.note_sleep(rough_ns() - start);
     return {};
+}
+
+// A member may have been stopped between moving a message and telling the other end. Whoever finds
+// the queue full or empty tells it instead, or both ends would wait for that member.
+void Transfer::stand_in_for_the_stopped(const Fifo &fifo, Side side)
+{
+    if (side == Side::message) {
+        announce_room(fifo);
+    } else {
+        fifo.settle_head();
+        announce_message(fifo);
+    }
 }
 
 // Says whether to try again without sleeping.

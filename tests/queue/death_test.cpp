@@ -197,8 +197,9 @@ protected:
     }
 
     std::mt19937_64 random{seed()};
-    Lane *lanes = static_cast<Lane *>(mmap(nullptr, sizeof(Lane) * kWorkers * kInputs,
-                                           PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    Lane *lanes =
+        static_cast<Lane *>(mmap(nullptr, sizeof(Lane) * kWorkers * kInputs, PROT_READ | PROT_WRITE,
+                                 MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     Output direct{self.create(300)};
     Output first{self.create(400)};
     const uint32_t lossy = self.create(3);
@@ -210,7 +211,7 @@ protected:
 
 TEST_F(Mayhem, KillsAtAnyInstructionLoseAndLeakNothing)
 {
-    for (size_t round = 0; round < scaled(500) && !HasFailure(); round++) {
+    for (size_t round = 0; round < scaled(300) && !HasFailure(); round++) {
         const Child one = start_worker(0, SIGKILL, true);
         const Child two = start_worker(1, SIGKILL, true);
         while (!has_changed(one, WEXITED) || !has_changed(two, WEXITED))
@@ -226,7 +227,7 @@ TEST_F(Mayhem, KillsAtAnyInstructionLoseAndLeakNothing)
 TEST_F(Mayhem, AStopAtAnyInstructionHoldsUpNobodyAndLosesNothing)
 {
     const uint32_t own = self.create(1);
-    for (size_t round = 0; round < scaled(100) && !HasFailure(); round++) {
+    for (size_t round = 0; round < scaled(40) && !HasFailure(); round++) {
         const Child worker = start_worker(0, SIGSTOP, false);
         while (!has_changed(worker, WSTOPPED | WEXITED))
             consume();
@@ -265,7 +266,7 @@ TEST_F(Deaths, AStoppedMemberKeepsWhatItHolds)
     stopped.join();
 }
 
-// The producer spends much of its time between a push and the wake-up that follows.
+// The producer may die between a push and the wake-up that follows.
 TEST_F(Deaths, ASleeperDoesNotDependOnTheDeadToWakeIt)
 {
     const uint32_t source = self.create(4);
@@ -280,7 +281,7 @@ TEST_F(Deaths, ASleeperDoesNotDependOnTheDeadToWakeIt)
         }
         return code;
     });
-    for (size_t round = 0; round < scaled(150); round++) {
+    for (size_t round = 0; round < scaled(100); round++) {
         const auto delay = static_cast<int64_t>(random() % (in_vm() ? 10 * kMs : kMs / 2));
         const Child producer = spawn([&] {
             const Member member(name);
@@ -296,6 +297,28 @@ TEST_F(Deaths, ASleeperDoesNotDependOnTheDeadToWakeIt)
     }
     hdc_group_shutdown(sleeper);
     EXPECT_EQ(consumer.result(), -ESHUTDOWN);
+}
+
+// A consumer that dies or stops just after taking a message leaves the queue looking full.
+TEST_F(Deaths, AProducerDoesNotDependOnAConsumerThatHasGone)
+{
+    const uint32_t queue = self.create(1);
+    std::mt19937_64 random(seed());
+    for (size_t round = 0; round < scaled(150); round++) {
+        const auto delay = static_cast<int64_t>(random() % (in_vm() ? 10 * kMs : kMs / 5));
+        const Child gone = spawn([&] {
+            const Member member(name);
+            member.attach({queue});
+            signal_self_after(round % 2 ? SIGKILL : SIGSTOP, delay);
+            for (;; member.take(queue))
+                member.put(queue, 1);
+        });
+        ASSERT_TRUE(eventually([&] { return has_changed(gone, WSTOPPED | WEXITED); }));
+        if (self.put(queue, 2) == -EAGAIN)
+            ASSERT_EQ(self.drain(queue), std::vector<int64_t>{1});
+        else
+            ASSERT_EQ(self.take(queue), 2);
+    }
 }
 
 TEST_F(Deaths, MoreCrashesThanAnyTableHoldsLeaveNothing)

@@ -107,10 +107,11 @@ public:
     template <class Call, class... Arguments>
     static Result<Buffer> obtain(Call call, hdc_group *group, Arguments... arguments)
     {
-        hdc_buffer buffer;
-        if (const int code = call(group, arguments..., &buffer); code < 0) [[unlikely]]
-            return detail::failure(code);
-        return Result<Buffer>(std::in_place, group, buffer);
+        // The call writes straight into the result, since a copy would wait for those writes.
+        Result<Buffer> made(std::in_place, group, hdc_buffer{});
+        if (const int code = call(group, arguments..., &made->buffer_); code < 0) [[unlikely]]
+            made = detail::failure(code);
+        return made;
     }
 
     hdc_buffer release() { return std::exchange(buffer_, {}); }
@@ -153,7 +154,8 @@ public:
     // Consumes the buffer only if it succeeds.
     [[nodiscard]] Result<> enqueue(Buffer &&buffer, Timeout timeout = forever) const
     {
-        const int code = hdc_enqueue(group_, id_, buffer.get().handle, detail::nanoseconds(timeout));
+        const int code =
+            hdc_enqueue(group_, id_, buffer.get().handle, detail::nanoseconds(timeout));
         if (code == 0)
             buffer.release();
         return detail::status(code);
@@ -207,7 +209,10 @@ public:
         return detail::fetch<hdc_queue_info>(hdc_queue_get_info, group_, id_);
     }
 
-    [[nodiscard]] Result<> destroy() const { return detail::status(hdc_queue_destroy(group_, id_)); }
+    [[nodiscard]] Result<> destroy() const
+    {
+        return detail::status(hdc_queue_destroy(group_, id_));
+    }
     void detach() const { hdc_queue_detach(group_, id_); }
 
 private:
@@ -229,9 +234,8 @@ class Group : public detail::Owned<hdc_group, hdc_group_leave> {
 public:
     using Owned::Owned;
 
-    [[nodiscard]] static Result<Group> join(const std::string &name,
-                                            const GroupOptions &options = {},
-                                            Timeout timeout = forever)
+    [[nodiscard]] static Result<Group>
+    join(const std::string &name, const GroupOptions &options = {}, Timeout timeout = forever)
     {
         return open<Group>(hdc_group_join, name.c_str(), &options, detail::nanoseconds(timeout));
     }
