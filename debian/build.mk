@@ -9,4 +9,5 @@ deb:
 	$(Q)cp -a $(filter-out build $(firstword $(subst /, ,$(BUILD))),$(wildcard *)) $(DEB_SOURCE)
 	$(Q)cd $(DEB_SOURCE) && env $(addprefix -u ,MAKEFLAGS MAKELEVEL DESTDIR $(INSTALL_VARIABLES)) \
 		dpkg-buildpackage --build=binary --no-sign
-	$(Q)mv $(BUILD)/deb/*.deb $(BUILD) && ls $(BUILD)/*.deb
+	$(Q)find $(BUILD)/deb -maxdepth 1 -name "*.deb" ! -name "*-dbgsym_*" -exec mv -t $(BUILD) {} +
+	@ls $(BUILD)/*.deb
