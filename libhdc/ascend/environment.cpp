@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <tuple>
 
 namespace hdc::ascend {
 
@@ -52,8 +53,8 @@ void share_socket(const std::string &name)
     if (directory.st_mode & S_IWOTH)
         writers = S_IWGRP | S_IWOTH;
     if (writers & ~socket.st_mode)
-        fchmodat(AT_FDCWD, name.c_str(), (socket.st_mode | writers) & ACCESSPERMS,
-                 AT_SYMLINK_NOFOLLOW);
+        std::ignore = fchmodat(AT_FDCWD, name.c_str(), (socket.st_mode | writers) & ACCESSPERMS,
+                               AT_SYMLINK_NOFOLLOW);
 }
 
 } // namespace hdc::ascend
