@@ -21,7 +21,10 @@ public:
     }
 
 private:
+    friend Item;
     friend Rota<Item>;
+
+    RotaPlace() = default;
 
     Rota<Item> *rota_ = nullptr;
     RotaPlace *next_ = nullptr;

@@ -43,8 +43,8 @@ uint64_t InPlaceReader::find_oldest()
     while (oldest < position()) {
         const size_t lines = (std::min(position(), ring::end_of_lap(oldest)) - oldest) / kCacheLine;
         const bool *first = &held_[line(oldest)];
-        if (const auto *held = static_cast<const bool *>(std::memchr(first, true, lines)))
-            return oldest += (held - first) * kCacheLine;
+        if (const void *held = std::memchr(first, true, lines))
+            return oldest += (static_cast<const bool *>(held) - first) * kCacheLine;
         oldest += lines * kCacheLine;
     }
     return oldest;
