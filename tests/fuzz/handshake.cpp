@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+// A faulty client against a real listener, and a faulty listener against a real client.
+#include "endpoint/handshake.hpp"
+
+#include "endpoint/claim.hpp"
+#include "fuzz/fuzz.hpp"
+#include "session/listener.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace hdc::fuzz {
+namespace {
+
+constexpr int kMostPackets = 3;
+
+template <class Value>
+Value must(Result<Value> result)
+{
+    require(result.has_value());
+    return std::move(*result);
+}
+
+template <class Call>
+Fd make_fd(Call call)
+{
+    return must(Fd::create("make a descriptor", call));
+}
+
+int count_descriptors()
+{
+    int count = 0;
+    DIR *directory = opendir("/proc/self/fd");
+    while (readdir(directory))
+        count++;
+    closedir(directory);
+    return count;
+}
+
+Address own_address()
+{
+    return must(Address::parse(("fuzz-" + std::to_string(getpid())).c_str(), kSessionNames));
+}
+
+hdc_options any_options(Input &input)
+{
+    return {.max_message_size = input.one_of<uint64_t>({0, 1, HDC_MAX_MESSAGE_SIZE}),
+            .backend = input.one_of({HDC_BACKEND_AUTO, HDC_BACKEND_MEMFD})};
+}
+
+Fd any_memfd(Input &input, uint64_t max_message_size)
+{
+    constexpr int kRightSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+    const size_t right_size = 2 * (kFrontSize + bulk_size_for(max_message_size));
+    Fd file = make_fd([] { return memfd_create("faulty", MFD_ALLOW_SEALING); });
+    // Either call may refuse its argument, which leaves another kind of wrong file.
+    std::ignore = ftruncate(file.get(), static_cast<off_t>(input.near({right_size, 0})));
+    fcntl(file.get(), F_ADD_SEALS, kRightSeals ^ (input.take() % 32));
+    return file;
+}
+
+Fd any_descriptor(Input &input, uint64_t max_message_size)
+{
+    switch (input.take() % 4) {
+    case 0:
+        return any_memfd(input, max_message_size);
+    case 1: {
+        const Fd file = any_memfd(input, max_message_size);
+        const std::string path = "/proc/self/fd/" + std::to_string(file.get());
+        return make_fd(
+            [&] { return open(path.c_str(), input.one_of({O_RDONLY, O_WRONLY, O_PATH})); });
+    }
+    case 2:
+        return must(open_socket(SOCK_STREAM));
+    default:
+        return make_fd([] { return open("/dev/zero", O_RDWR); });
+    }
+}
+
+void send_any_packet(const Connection &victim, Input &input)
+{
+    const auto field = [&](std::initializer_list<uint64_t> marks) {
+        return static_cast<uint32_t>(input.near(marks));
+    };
+    const handshake::Message twice[2] = {{
+        .magic = field({handshake::kMagic}),
+        .version = field({handshake::kVersion}),
+        .backend = field({HDC_BACKEND_MEMFD, HDC_BACKEND_KMOD, HDC_BACKEND_AUTO}),
+        .refusal = field({0, ENODEV, EACCES, EDQUOT, EAGAIN}),
+        .max_message_size = input.near({kMiB, 0, HDC_MAX_MESSAGE_SIZE}),
+    }};
+    const size_t size = std::min(input.near({sizeof twice[0]}), sizeof twice);
+    std::vector<Fd> owned;
+    std::vector<int> descriptors;
+    for (size_t left = input.one_of<size_t>({1, 0, 2, Packet::kMaxDescriptors}); left > 0; left--)
+        descriptors.push_back(
+            owned.emplace_back(any_descriptor(input, twice[0].max_message_size)).get());
+    // The victim may have hung up.
+    std::ignore = victim.send(std::as_bytes(std::span(twice)).first(size), descriptors);
+}
+
+// Whatever was agreed, the memory for it must be there.
+void use_and_close(hdc_session *session)
+{
+    hdc_session_info info;
+    require(hdc_session_get_info(session, &info) == 0);
+    require(info.max_message_size > 0 && info.max_message_size <= HDC_MAX_MESSAGE_SIZE);
+    char byte = 0;
+    require(succeeded_or(hdc_send(session, &byte, 1, 0), {ECONNRESET}));
+    hdc_loan loan;
+    require(succeeded_or(hdc_take_loan(session, 1, 0, &loan), {ECONNRESET}));
+    const ssize_t received = hdc_recv(session, &byte, 1, 0);
+    require(received == -EAGAIN || received == -ECONNRESET);
+    hdc_session_close(session);
+}
+
+void accept_all(hdc_listener *listener)
+{
+    hdc_session *session;
+    int result;
+    while ((result = hdc_accept(listener, 0, &session)) == 0)
+        use_and_close(session);
+    require(result == -EAGAIN);
+}
+
+void serve_an_honest_client(hdc_listener *listener, const char *name)
+{
+    const hdc_options options{.backend = HDC_BACKEND_MEMFD};
+    hdc_connector *connector;
+    hdc_session *session;
+    require(hdc_connector_open(name, &options, &connector) == 0);
+    accept_all(listener);
+    require(hdc_connector_finish(connector, 0, &session) == 0);
+    hdc_session_close(session);
+    hdc_connector_close(connector);
+}
+
+void play_client(Input &input)
+{
+    const Address address = own_address();
+    const hdc_options options = any_options(input);
+    hdc_listener *listener;
+    require(hdc_listen(address.name(), &options, &listener) == 0);
+    Deadline at_once(0);
+    Connection victim = must(Connection::dial(address, at_once));
+    for (int packets = 0; packets < kMostPackets && !input.empty(); packets++) {
+        if (input.take() % 2)
+            accept_all(listener);
+        send_any_packet(victim, input);
+    }
+    if (input.take() % 2)
+        victim.release();
+    serve_an_honest_client(listener, address.name());
+    hdc_listener_close(listener);
+}
+
+void play_listener(Input &input)
+{
+    const Address address = own_address();
+    const hdc_options options = any_options(input);
+    const Fd door = must(claim(address));
+    hdc_connector *connector;
+    require(hdc_connector_open(address.name(), &options, &connector) == 0);
+    Connection victim =
+        must(Connection::adopt(make_fd([&] { return accept(door.get(), nullptr, nullptr); })));
+    int result = -EAGAIN;
+    hdc_session *session;
+    for (int packets = 0; packets < kMostPackets && result == -EAGAIN; packets++) {
+        send_any_packet(victim, input);
+        if (input.take() % 2)
+            victim.release();
+        result = hdc_connector_finish(connector, 0, &session);
+    }
+    require(succeeded_or(
+        result, {EAGAIN, EPROTO, ECONNREFUSED, EACCES, ENODEV, EMFILE, ENFILE, ENOMEM, EDQUOT}));
+    if (result == 0)
+        use_and_close(session);
+    hdc_connector_close(connector);
+}
+
+void without_leaks(void (*play)(Input &), Input &input)
+{
+    const int before = count_descriptors();
+    play(input);
+    require(count_descriptors() == before);
+}
+
+} // namespace
+
+void hello(Input input)
+{
+    without_leaks(play_client, input);
+}
+
+void verdict(Input input)
+{
+    without_leaks(play_listener, input);
+}
+
+} // namespace hdc::fuzz

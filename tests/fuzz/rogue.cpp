@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "fuzz/rogue.hpp"
+
+#include <fcntl.h>
+#include <sanitizer/asan_interface.h>
+#include <sys/mman.h>
+
+namespace hdc::fuzz {
+namespace {
+
+using ring::Kind;
+
+constexpr size_t kGuardSize = kMiB;
+constexpr size_t kRingEnd = kRingOffset + ring::kSize;
+
+Result<Mapping> map_guarded(size_t size, Mapping::Access access)
+{
+    const Fd zeros = HDC_TRY(Fd::create("open zeros", [] { return open("/dev/zero", O_RDWR); }));
+    Mapping mapping = HDC_TRY(Mapping::create(zeros.get(), 0, size + kGuardSize, access));
+    require(mprotect(mapping.data() + size, kGuardSize, PROT_NONE) == 0);
+    return mapping;
+}
+
+} // namespace
+
+Rogue::Rogue(Input &input) : input_(input)
+{
+    peer_gone_ = &gone_;
+}
+
+Rogue::~Rogue()
+{
+    for (const Side side : {Side::own, Side::peer})
+        ASAN_UNPOISON_MEMORY_REGION(front(side) + kRingEnd, kFrontSize - kRingEnd);
+}
+
+OwnedSession Rogue::open_session(std::unique_ptr<Rogue> rogue, hdc_wait_policy policy)
+{
+    const hdc_options options{.max_message_size = kLongestMessage,
+                              .send_window = 2 * kLongestMessage,
+                              .wait_policy = policy};
+    require(Session::prepare(*rogue).has_value());
+    return OwnedSession(
+        new Session(std::move(rogue), {*Settings::from(&options), "rogue", {}, false}));
+}
+
+Result<> Rogue::map_fronts()
+{
+    memory(Side::own).front = HDC_TRY(map_guarded(kFrontSize, Mapping::Access::read));
+    memory(Side::peer).front = HDC_TRY(map_guarded(kFrontSize, Mapping::Access::write));
+    for (const Side side : {Side::own, Side::peer})
+        ASAN_POISON_MEMORY_REGION(front(side) + kRingEnd, kFrontSize - kRingEnd);
+    reader_.emplace(front(Side::own) + kRingOffset);
+    return {};
+}
+
+Result<Mapping> Rogue::make_bulk_mapping(Side, size_t size)
+{
+    return map_guarded(size, Mapping::Access::read);
+}
+
+Result<> Rogue::commit(std::byte *start, size_t size)
+{
+    const size_t lead = reinterpret_cast<uintptr_t>(start) % page_size();
+    require(lead == 0 && mprotect(start, size, PROT_READ | PROT_WRITE) == 0);
+    return {};
+}
+
+void Rogue::discard(std::byte *start, size_t size)
+{
+    require(mprotect(start, size, PROT_READ) == 0);
+}
+
+// This gives the rogue a turn in the middle of a call.
+uint32_t Rogue::mark(Bell)
+{
+    if (input_.take() % 2)
+        misbehave();
+    return 0;
+}
+
+Control &Rogue::control() const
+{
+    return *reinterpret_cast<Control *>(front(Side::peer) + kControlOffset);
+}
+
+std::byte *Rogue::next_record() const
+{
+    return front(Side::peer) + kRingOffset + position_ % ring::kSize;
+}
+
+void Rogue::stamp(uint64_t value) const
+{
+    std::memcpy(next_record(), &value, sizeof value);
+}
+
+void Rogue::post(Kind kind, size_t payload)
+{
+    if (position_ + ring::record_size(payload) > ring::end_of_lap(position_)) {
+        stamp(ring::make_stamp(position_, Kind::padding, 0));
+        position_ = ring::end_of_lap(position_);
+    }
+    stamp(ring::make_stamp(position_, kind, payload));
+    position_ += ring::record_size(payload);
+    stamp(0);
+}
+
+void Rogue::write_note()
+{
+    const BlockNote note{
+        .offset = input_.near({0, kBulkSize - kLongestMessage, kBulkSize}),
+        .size = static_cast<uint32_t>(input_.near({64, 0, kLongestMessage, kBulkSize})),
+        .index = static_cast<uint16_t>(input_.near({0, HDC_MAX_BLOCKS})),
+        .copied = input_.take() % 2 == 1,
+    };
+    note.store(next_record() + ring::kStampSize);
+}
+
+// As an honest reader would, but for the blocks that it keeps.
+void Rogue::read_and_give_room()
+{
+    const bool keep_blocks = input_.take() % 2;
+    for (ring::Record record; (record = reader_->peek()).state != ring::Record::State::absent;) {
+        require(record.state == ring::Record::State::present);
+        if (record.kind() == Kind::block) {
+            const BlockNote note = BlockNote::load(record.payload);
+            block_bytes_taken_ += note.copied ? note.size : 0;
+            control().returned[note.index / 64] ^= uint64_t{!keep_blocks} << note.index % 64;
+        }
+        reader_->consume(record.size());
+    }
+    control().credit = reader_->position();
+    control().block_bytes_taken = block_bytes_taken_;
+    control().room_events++;
+}
+
+void Rogue::write_control_word()
+{
+    Control &words = control();
+    switch (input_.take() % 4) {
+    case 0:
+        *input_.one_of({&words.data_request, &words.room_request, &words.data_answer,
+                        &words.room_answer}) = input_.near({doorbell::kUnfenced, 0, 1, 2, 8});
+        break;
+    case 1:
+        // Credit for what is unread lets the victim overwrite it, so read it first.
+        read_and_give_room();
+        words.credit = input_.near({reader_->position(), 0});
+        break;
+    case 2:
+        words.block_bytes_taken = input_.near({block_bytes_taken_, 0});
+        break;
+    default:
+        words.returned[input_.take() % 2] ^= uint64_t{1} << input_.take() % 64;
+    }
+}
+
+void Rogue::misbehave()
+{
+    switch (input_.take() % 9) {
+    case 0: {
+        const Kind kind = input_.one_of({Kind::message, Kind::aligned});
+        post(kind, input_.near({8, 0, ring::kOneLinePayload, ring::kMaxPayload}) & ring::kSizeMask);
+        break;
+    }
+    case 1:
+        write_note();
+        post(Kind::block, sizeof(BlockNote));
+        break;
+    case 2:
+        write_note();
+        filled_bytes(next_record() + ring::kStampSize) = input_.near({64, kLongestMessage});
+        stamp(ring::make_stamp(position_, Kind::filling, 0));
+        break;
+    case 3: {
+        const auto kind = static_cast<Kind>(uint64_t{input_.take()} << 14 & ring::kKindMask);
+        const uint64_t lap = input_.near({position_, position_ - ring::kSize});
+        stamp(ring::make_stamp(lap, kind, input_.near({16, ring::kMaxPayload})));
+        break;
+    }
+    case 4: {
+        const size_t offset = input_.take<uint32_t>() % kRingEnd / 8 * 8;
+        const auto value = input_.take<uint64_t>();
+        if (offset != kControlOffset + offsetof(Control, credit))
+            std::memcpy(front(Side::peer) + offset, &value, sizeof value);
+        break;
+    }
+    case 5:
+        write_control_word();
+        break;
+    case 6:
+        gone_ = 1;
+        break;
+    default:
+        read_and_give_room();
+    }
+}
+
+} // namespace hdc::fuzz

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "fuzz/fuzz.hpp"
+#include "session/session.hpp"
+
+namespace hdc::fuzz {
+
+constexpr size_t kLongestMessage = 128 * kKiB;
+constexpr size_t kBulkSize = bulk_size_for(kLongestMessage);
+
+// The link of a session, and the faulty peer behind it. Any access past the end of an area faults,
+// as does a write to memory that is not committed.
+class Rogue final : public Link {
+public:
+    explicit Rogue(Input &input);
+    ~Rogue() override;
+
+    // The session owns the rogue from then on.
+    static OwnedSession open_session(std::unique_ptr<Rogue> rogue, hdc_wait_policy policy);
+
+    // Does what the input says next.
+    void misbehave();
+
+    // Posts a record with the right lap, after padding if it needs that.
+    void post(ring::Kind kind, size_t payload);
+
+private:
+    hdc_backend backend() const override { return HDC_BACKEND_MEMFD; }
+    int offer() const override { return -1; }
+    Result<> map_fronts() override;
+    void establish(Connection &) override {}
+    Result<> commit(std::byte *start, size_t size) override;
+    void discard(std::byte *start, size_t size) override;
+    void ring(Bell) override {}
+    uint32_t mark(Bell) override;
+    Result<> wait(Bell, uint32_t, Deadline &) override { return {}; }
+    void clear(uint32_t) override {}
+    int fd() override { return 0; }
+    void hang_up() override {}
+    void release() override {}
+    Result<Mapping> make_bulk_mapping(Side side, size_t size) override;
+
+    Control &control() const;
+    std::byte *next_record() const;
+    void stamp(uint64_t value) const;
+    void write_note();
+    void read_and_give_room();
+    void write_control_word();
+
+    Input &input_;
+    std::atomic<uint32_t> gone_ = 0;
+    uint64_t position_ = 0;
+    uint64_t block_bytes_taken_ = 0;
+    std::optional<ring::Reader> reader_;
+};
+
+} // namespace hdc::fuzz
