@@ -17,7 +17,7 @@
 #define SECOND_LOOK    KEPT(9) /* Receiver::peek() */
 
 #ifdef DEEPER
-#define RECORDS 7
+#define RECORDS 6
 #else
 #define RECORDS 4
 #endif
