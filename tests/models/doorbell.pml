@@ -17,11 +17,7 @@
 #define MARKING_FIRST  KEPT(7) /* Receiver::arm() */
 #define KEEPING_A_RING KEPT(8) /* Link::thin() */
 
-#ifdef DEEPER
-#define MESSAGES 4
-#else
 #define MESSAGES 3
-#endif
 
 #define POSTED 0
 #define REQUEST 1
