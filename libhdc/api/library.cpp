@@ -25,7 +25,7 @@ const char *hdc_version(void)
 
 void hdc_set_timing(int on)
 {
-    trace::timing_on.store(on != 0, std::memory_order_relaxed);
+    trace::set_timing(on != 0);
 }
 
 int hdc_set_threshold(hdc_operation operation, uint64_t threshold_ns)

@@ -110,8 +110,8 @@ int hdc_take_loan(hdc_session *session, size_t size, int64_t timeout_ns, hdc_loa
     if (session && out && unwrap(session).sender.try_take_loan_quickly(size, *out)) [[likely]]
         return 0;
     return guarded(
-        [&] { return hand_out(unwrap(session).sender.take_loan(size, Deadline(timeout_ns)), out); },
-        session, out);
+        [&] { return unwrap(session).sender.take_loan(size, Deadline(timeout_ns), *out); }, session,
+        out);
 }
 
 int hdc_send_loan(hdc_session *session, const hdc_loan *loan, size_t size, int64_t timeout_ns)

@@ -46,12 +46,12 @@ public:
     // Gets in only if the gate is biased to this thread.
     class Shortcut {
     public:
-        [[gnu::always_inline]] explicit Shortcut(const Gate &gate) : seat_(this_seat)
+        [[gnu::always_inline]] explicit Shortcut(const Gate &gate)
         {
-            mark(static_cast<const GateBias *>(&gate));
+            const Seat *seat = mark(static_cast<const GateBias *>(&gate));
             // The membarrier in revoke() makes this a full fence when it matters.
             compiler_fence();
-            entered_ = gate.owner_.load(std::memory_order_relaxed) == seat_;
+            entered_ = gate.owner_.load(std::memory_order_relaxed) == seat;
             compiler_fence();
         }
 
@@ -65,12 +65,13 @@ public:
         friend Gate;
 
         // Pairs with the acquire load in revoke().
-        void mark(const void *gate) const
+        [[gnu::always_inline]] static Seat *mark(const void *gate)
         {
-            seat_->inside[static_cast<int>(level)].store(gate, std::memory_order_release);
+            Seat *seat = this_seat;
+            seat->inside[static_cast<int>(level)].store(gate, std::memory_order_release);
+            return seat;
         }
 
-        Seat *seat_;
         bool entered_;
     };
 
@@ -79,7 +80,7 @@ public:
         [[gnu::always_inline]] explicit Lock(Gate &gate) : gate_(gate), shortcut_(gate)
         {
             if (!shortcut_) [[unlikely]] {
-                shortcut_.mark(nullptr);
+                Shortcut::mark(nullptr);
                 gate.lock_and_revoke(level);
             }
         }

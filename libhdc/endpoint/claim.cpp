@@ -15,7 +15,8 @@
 namespace hdc {
 namespace {
 
-constexpr int kAttempts = 8;
+constexpr int kAttempts = 12;
+constexpr unsigned kFirstNapMicroseconds = 250;
 constexpr int64_t kGraceForAnyHolder = 20 * kMillisecond;
 constexpr int64_t kGraceForDyingHolder = 10 * kSecond;
 constexpr int64_t kDirectoryLockLimit = kSecond;
@@ -44,12 +45,17 @@ bool is_dying(pid_t pid)
 }
 
 // Peers hear of a death before the victim's sockets close, and may restart it at once.
-bool holder_lets_go(const Address &address)
+bool holder_lets_go(const Address &address, int attempt)
 {
     Deadline at_once(0);
     const auto probe = Connection::dial(address, at_once);
+    if (failed_with(probe, ECONNREFUSED)) {
+        // A closed listener keeps its name until every child forked just before has dropped it.
+        usleep(kFirstNapMicroseconds << attempt);
+        return true;
+    }
     if (!probe)
-        return failed_with(probe, ECONNREFUSED);
+        return false;
     Deadline grace(is_dying(probe->peer().pid) ? kGraceForDyingHolder : kGraceForAnyHolder);
     Result<bool> hung_up;
     do {
@@ -107,7 +113,8 @@ Result<Fd> claim(const Address &address)
     for (int attempt = 0; bind(socket.get(), address.raw(), address.raw_size()) < 0; attempt++) {
         if (errno != EADDRINUSE)
             return fail_system("bind the name");
-        if (attempt == kAttempts || !(HDC_TRY(remove_if_stale(address)) || holder_lets_go(address)))
+        if (attempt == kAttempts ||
+            !(HDC_TRY(remove_if_stale(address)) || holder_lets_go(address, attempt)))
             return fail(EADDRINUSE, "another listener has the name");
     }
     if (listen(socket.get(), SOMAXCONN) < 0)

@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <fcntl.h>
+#include <unistd.h>
 
 namespace hdc {
 namespace {
@@ -14,11 +15,10 @@ struct alignas(cmsghdr) ControlBuffer {
 // Only a blocking connect can wait for room in a backlog: poll does not report it.
 int connect_when_room(int socket, const Address &address, Deadline &deadline)
 {
-    if (!deadline.unlimited()) {
-        const timespec left = to_timespec(deadline.remaining_ns() + kMicrosecond);
-        const timeval limit{.tv_sec = left.tv_sec, .tv_usec = left.tv_nsec / kMicrosecond};
-        setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
-    }
+    // Even an endless wait gets a limit, without which SA_RESTART would hide a signal.
+    const timespec left = to_timespec(deadline.remaining_ns() + kMicrosecond);
+    const timeval limit{.tv_sec = left.tv_sec, .tv_usec = left.tv_nsec / kMicrosecond};
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
     fcntl(socket, F_SETFL, 0);
     return connect(socket, address.raw(), address.raw_size());
 }
@@ -28,10 +28,16 @@ void adopt_descriptors(msghdr &message, Packet &packet, const ForkBarrier &barri
     const cmsghdr *header = CMSG_FIRSTHDR(&message);
     if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS)
         packet.descriptor_count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    int received[Packet::kMaxDescriptors];
+    if (packet.descriptor_count > 0)
+        std::memcpy(received, CMSG_DATA(header), packet.descriptor_count * sizeof(int));
     for (size_t i = 0; i < packet.descriptor_count; i++) {
-        int fd;
-        std::memcpy(&fd, CMSG_DATA(header) + i * sizeof fd, sizeof fd);
-        packet.descriptors[i] = Fd(fd, barrier);
+        try {
+            packet.descriptors[i] = Fd(received[i], barrier);
+        } catch (...) {
+            std::for_each(received + i + 1, received + packet.descriptor_count, close);
+            throw;
+        }
     }
     packet.descriptors_dropped =
         (message.msg_flags & MSG_CTRUNC) && packet.descriptor_count < Packet::kMaxDescriptors;

@@ -19,6 +19,9 @@ public:
 
     Lobby(Address address, Fd socket, SocketFile file, Epoll epoll);
 
+    // A child in the middle of a fork or a spawn may still hold the socket.
+    ~Lobby() { shutdown(socket_.get(), SHUT_RDWR); }
+
     // The oldest client that may have something to say; park it again if it has not.
     Result<std::optional<Connection>> next();
     Result<> park(Connection client);

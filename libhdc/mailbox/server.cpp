@@ -92,7 +92,7 @@ Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size,
         return false;
     if (pacer_.should_hold_off(delivered_, delivered_ * ring::record_size(payload_size(slot_size_)),
                                0))
-        Pacer::hold_off();
+        Pacer::hold_off(pacer_.duration());
     for (; !ready_.empty(); cpu_relax()) {
         for (size_t left = ready_.size(); left > 0; left--) {
             Client &client = ready_.front();

@@ -32,16 +32,21 @@ template <size_t piece, size_t count>
 
 } // namespace detail
 
-// Copies up to kOneLinePayload bytes without a call. It moves single words, since a wider load of
-// fields that the caller has just stored would wait for the store buffer to drain.
+// A caller's message is read in words, since a wider load of fields that it has just stored would
+// wait for the store buffer to drain.
+constexpr size_t kWord = 8;
+constexpr size_t kVector = 16;
+
+// Copies up to a cache line without a call.
+template <size_t widest>
 [[gnu::always_inline]] inline void copy_small(void *destination, const void *source, size_t size)
 {
     auto *to = static_cast<std::byte *>(destination);
     const auto *from = static_cast<const std::byte *>(source);
     if (size >= 32)
-        detail::copy_ends<8, 4>(to, from, size);
+        detail::copy_ends<widest, 32 / widest>(to, from, size);
     else if (size >= 16)
-        detail::copy_ends<8, 2>(to, from, size);
+        detail::copy_ends<widest, 16 / widest>(to, from, size);
     else if (size >= 8)
         detail::copy_ends<8, 1>(to, from, size);
     else if (size >= 4)
@@ -55,10 +60,10 @@ template <size_t piece, size_t count>
 // Given more than this at once, memcpy turns to methods that are meant for data out of cache.
 constexpr size_t kCopyPiece = 64 * kKiB;
 
-[[gnu::always_inline]] inline void copy_out(void *destination, const void *source, size_t size)
+[[gnu::always_inline]] inline void copy(void *destination, const void *source, size_t size)
 {
-    if (size <= kOneLinePayload)
-        return copy_small(destination, source, size);
+    if (size <= kCacheLine)
+        return copy_small<kVector>(destination, source, size);
     auto *to = static_cast<std::byte *>(destination);
     const auto *from = static_cast<const std::byte *>(source);
     for (; size > kCopyPiece; size -= kCopyPiece, to += kCopyPiece, from += kCopyPiece)
@@ -66,16 +71,18 @@ constexpr size_t kCopyPiece = 64 * kKiB;
     std::memcpy(to, from, size);
 }
 
-[[gnu::always_inline]] inline void copy_in(void *destination, const void *source, size_t size)
+// Into the ring. With each line it claims one further on, so that later stores need not wait.
+[[gnu::always_inline]] inline void copy_in(std::byte *to, const void *source, size_t size)
 {
-#if defined(__x86_64__)
-    // A string move takes over the reader's cache lines without fetching them first.
-    if (size >= kKiB && size <= kMaxMessage) {
-        asm volatile("rep movsb" : "+D"(destination), "+S"(source), "+c"(size) : : "memory");
-        return;
+    if (size < kCacheLine)
+        return copy_small<kWord>(to, source, size);
+    const auto *from = static_cast<const std::byte *>(source);
+    for (size_t at = 0; at + kCacheLine < size; at += kCacheLine) {
+        prefetch_for_writing(to + at + kPrefetchDistance);
+        detail::copy_pieces<kCacheLine, 1>(to + at, from + at);
     }
-#endif
-    copy_out(destination, source, size);
+    prefetch_for_writing(to + size - 1 + kPrefetchDistance);
+    std::memcpy(to + size - kCacheLine, from + size - kCacheLine, kCacheLine);
 }
 
 } // namespace hdc::ring

@@ -13,6 +13,9 @@ constexpr size_t kSize = 256 * kKiB;
 constexpr size_t kStampSize = sizeof(uint64_t);
 constexpr size_t kOneLinePayload = kCacheLine - kStampSize;
 
+// The writer claims the cache lines this far ahead, which takes their misses off its stores.
+constexpr size_t kPrefetchDistance = 65 * kCacheLine;
+
 // Long copies are faster between whole cache lines, so a long message skips the stamp's line.
 constexpr size_t kShortestAligned = 512;
 constexpr size_t kAlignmentGap = kOneLinePayload;

@@ -66,9 +66,6 @@ public:
     }
 
 private:
-    // Owning the lines ahead takes their misses off the path of the stores.
-    static constexpr size_t kPrefetchDistance = 16 * kCacheLine;
-
     static std::atomic_ref<uint64_t> stamp_at(std::byte *start)
     {
         return std::atomic_ref(*reinterpret_cast<uint64_t *>(start));
@@ -81,7 +78,7 @@ private:
         const Slot slot{address(head_), head_};
         const uint64_t next = slot.position + bytes;
         head_ = next;
-        prefetch_for_writing(address(next + kPrefetchDistance));
+        prefetch_for_writing(slot.start + kPrefetchDistance);
         // For a lap after a long record, old payload may lie where the reader will look next.
         if (next < scrub_until_) [[unlikely]]
             stamp_at(address(next)).store(0, std::memory_order_relaxed);

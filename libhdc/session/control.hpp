@@ -44,7 +44,7 @@ struct Control {
 constexpr size_t kControlOffset = kLinkHeaderSize;
 constexpr size_t kRingOffset = 2 * kKiB;
 static_assert(kControlOffset + sizeof(Control) <= kRingOffset);
-static_assert(kRingOffset + ring::kSize <= kFrontSize);
+static_assert(kRingOffset + ring::kSize + ring::kPrefetchDistance <= kFrontSize);
 
 // The payload of a ring::Kind::block record.
 struct BlockNote {
@@ -86,8 +86,13 @@ constexpr size_t bulk_size_for(size_t max_message_size)
 // Each counter has one writer at a time, so it needs no locked instruction.
 [[gnu::always_inline]] inline void count(uint64_t &counter, uint64_t amount = 1)
 {
+#if defined(__x86_64__)
+    // Compilers make three instructions of the portable form.
+    asm("addq %1, %0" : "+m"(counter) : "er"(amount));
+#else
     __atomic_store_n(&counter, __atomic_load_n(&counter, __ATOMIC_RELAXED) + amount,
                      __ATOMIC_RELAXED);
+#endif
 }
 
 inline uint64_t read_counter(const uint64_t &counter)

@@ -31,7 +31,7 @@ protected:
     struct Watched {
         const std::atomic<uint64_t> *word;
         uint64_t seen;
-        bool hold_off;
+        int64_t hold_off_ns;
         // Lines that will be read after the change. Fetching them along with it saves a miss.
         const void *expected[3] = {word, word, word};
 
@@ -131,14 +131,15 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, A
                 probe_if_idle(messages());
             if (spinning)
                 watched = self.watch();
-            else if ((mark = self.arm()))
-                count(stats_.sleeps);
+            else
+                mark = self.arm();
+            count(stats_.sleeps, mark.has_value());
         }
         watch.lap(Self::kLookingPhase);
         const bool same_cpu = channel_.shares_cpu_with_peer();
         if (watched.word) {
-            if (watched.hold_off && !same_cpu)
-                Pacer::hold_off();
+            if (watched.hold_off_ns && !same_cpu)
+                Pacer::hold_off(watched.hold_off_ns);
             const auto changed = [&] { return watched.changed(); };
             const bool seen = spinner_.spin(changed, same_cpu, deadline);
             if (!Watch::kRunning && seen && quickly()) [[likely]]

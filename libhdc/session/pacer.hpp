@@ -10,12 +10,18 @@ namespace hdc {
 // This decides when: never in a conversation, and otherwise only while it has been paying off.
 class Pacer {
 public:
+    // About the time in which a writer fills a third of the ring with long, or short, messages.
+    static constexpr int64_t kShort = 1500;
+    static constexpr int64_t kLong = 5000;
+
     // Ask whenever the ring is found empty, with the totals so far.
     bool should_hold_off(uint64_t received, uint64_t ring_position, uint64_t sent)
     {
-        const bool streaming = received - std::exchange(received_, received) >= kStreamMessages &&
-                               ring_position - position_ >= kStreamBytes;
-        position_ = ring_position;
+        const uint64_t messages = received - std::exchange(received_, received);
+        const uint64_t bytes = ring_position - std::exchange(position_, ring_position);
+        const bool streaming = messages >= kStreamMessages && bytes >= kStreamBytes;
+        duration_ =
+            messages >= kTorrentMessages && bytes <= messages * kShortRecord ? kLong : kShort;
         if (std::exchange(sent_, sent) != sent) {
             waits_to_trial_ = trial_interval_;
             return false;
@@ -31,19 +37,23 @@ public:
         return true;
     }
 
-    static void hold_off()
+    int64_t duration() const { return duration_; }
+
+    static void hold_off(int64_t ns)
     {
-        for (const int64_t start = rough_ns(); rough_ns() - start < kHoldOff;)
+        for (const int64_t start = rough_ns(); rough_ns() - start < ns;)
             cpu_relax();
     }
 
 private:
-    static constexpr int64_t kHoldOff = 1500;
+    static constexpr uint64_t kTorrentMessages = 128;
+    static constexpr uint64_t kShortRecord = 4 * kCacheLine;
     static constexpr uint64_t kStreamMessages = 4;
     static constexpr uint64_t kStreamBytes = 16 * kCacheLine;
     static constexpr unsigned kShortestTrialInterval = 8;
     static constexpr unsigned kLongestTrialInterval = 4096;
 
+    int64_t duration_ = kShort;
     uint64_t received_ = 0;
     uint64_t position_ = 0;
     uint64_t sent_ = 0;

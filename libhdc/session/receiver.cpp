@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "session/receiver_inline.hpp"
+#include "session/runs.hpp"
 
 namespace hdc {
 namespace {
@@ -108,8 +109,7 @@ void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadS
         const size_t filled = std::min<uint64_t>(
             filled_bytes(payload).load(std::memory_order_acquire), coming.bytes.size());
         if (filled > copied.bytes) {
-            ring::copy_out(&buffer[copied.bytes], &coming.bytes[copied.bytes],
-                           filled - copied.bytes);
+            ring::copy(&buffer[copied.bytes], &coming.bytes[copied.bytes], filled - copied.bytes);
             copied.bytes = filled;
             progress_at = rough_ns();
         } else if (rough_ns() - progress_at > kLongestPiece || deadline.passed()) {
@@ -124,7 +124,7 @@ void Receiver::copy_rest(std::span<std::byte> buffer, const Message &message,
 {
     const size_t done =
         copied.position == ring_.position() ? std::min(copied.bytes, message.bytes.size()) : 0;
-    ring::copy_out(buffer.data() + done, message.bytes.data() + done, message.bytes.size() - done);
+    ring::copy(buffer.data() + done, message.bytes.data() + done, message.bytes.size() - done);
 }
 
 ssize_t Receiver::try_copy_along(std::span<std::byte> buffer, Deadline &deadline)
@@ -145,9 +145,16 @@ ssize_t Receiver::try_copy_along(std::span<std::byte> buffer, Deadline &deadline
 Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline deadline)
 {
     size_t received = 0;
-    for (hdc_recv_slot &slot : slots) {
-        ssize_t size = try_quickly(slot.buffer, slot.capacity);
-        if (size >= 0 || (size = try_copy_quickly(slot.buffer, slot.capacity)) >= 0) {
+    while (received < slots.size()) {
+        hdc_recv_slot *rest = &slots[received];
+        received += receive_run(
+            slots.size() - received,
+            [=](size_t i) { return std::pair(rest[i].buffer, rest[i].capacity); },
+            [=](size_t i, size_t size) { rest[i].size = size; });
+        if (received == slots.size())
+            break;
+        hdc_recv_slot &slot = slots[received];
+        if (const ssize_t size = try_copy_quickly(slot.buffer, slot.capacity); size >= 0) {
             slot.size = static_cast<size_t>(size);
         } else if (received == 0) {
             slot.size = HDC_TRY(receive(slot.buffer, slot.capacity, deadline));
@@ -282,7 +289,7 @@ bool Receiver::give_up()
 
 Direction::Watched Receiver::watch()
 {
-    const bool hold_off = consult_pacer();
+    const int64_t hold_off = consult_pacer() ? pacer_.duration() : 0;
     const auto &stamp = ring_.stamp_word();
     const uint64_t seen = stamp.load(std::memory_order_relaxed);
     const bool empty = ring_.means_empty(seen);

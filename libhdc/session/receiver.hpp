@@ -23,15 +23,15 @@ public:
     [[gnu::always_inline]] ssize_t try_quickly(void *buffer, size_t capacity)
     {
         const Shortcut entered(gate_);
-        if (!entered) [[unlikely]]
+        if (!entered || hindered()) [[unlikely]]
             return -1;
-        const size_t size = ring_.message_size();
-        if (size > ring::kOneLinePayload || size > capacity || ring_.position() >= credit_due_ ||
-            hindered()) [[unlikely]]
+        const ring::Reader here = ring_; // a copy stays in registers across the acquire
+        const size_t size = here.message_size();
+        if (size > ring::kOneLinePayload || here.position() >= credit_due_ || size > capacity)
+            [[unlikely]]
             return -1;
-        const std::byte *payload = ring_.payload();
-        ring_.consume(0);
-        ring::copy_small(buffer, payload, size);
+        ring_.move_to(here.position() + kCacheLine);
+        ring::copy_small<ring::kVector>(buffer, here.payload(), size);
         count_message(size);
         return static_cast<ssize_t>(size);
     }

@@ -86,7 +86,7 @@ namespace hdc {
     Message message;
     if (!entered || !peek_quickly(message) || message.bytes.size() > capacity)
         return -1;
-    ring::copy_out(buffer, message.bytes.data(), message.bytes.size());
+    ring::copy(buffer, message.bytes.data(), message.bytes.size());
     consume(message, false);
     return static_cast<ssize_t>(message.bytes.size());
 }
@@ -130,8 +130,8 @@ namespace hdc {
         const Lock lock(gate_);
         return watch();
     }();
-    if (watched.hold_off)
-        Pacer::hold_off();
+    if (watched.hold_off_ns)
+        Pacer::hold_off(watched.hold_off_ns);
     for (unsigned left = Spinner::kLingeringPolls; watched.word && left > 0 && !watched.changed();
          left--)
         cpu_relax();

@@ -23,7 +23,7 @@ template <class Message>
         if (size > limit) [[unlikely]]
             break;
         const ring::Slot slot = ring.reserve(0);
-        ring::copy_small(slot.payload(), data, size);
+        ring::copy_small<ring::kWord>(slot.payload(), data, size);
         ring::Writer::post(slot, ring::Kind::message, size);
         bytes += size;
     }
@@ -49,7 +49,7 @@ template <class Buffer, class Filled>
         const auto [data, capacity] = buffer(received);
         if (size > ring::kOneLinePayload || size > capacity)
             break;
-        ring::copy_small(data, ring.payload(), size);
+        ring::copy_small<ring::kVector>(data, ring.payload(), size);
         ring.consume(0);
         filled(received, size);
         bytes += size;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "session/runs.hpp"
 #include "session/sender_inline.hpp"
 
 namespace hdc {
@@ -65,7 +66,7 @@ template <class Watch, class Fill>
         fill([&](const void *piece, size_t length) {
             const auto *from = static_cast<const std::byte *>(piece);
             for (size_t part; (part = std::min(length, step)) > 0; from += part, length -= part) {
-                ring::copy_in(static_cast<std::byte *>(loan.data) + filled, from, part);
+                ring::copy(static_cast<std::byte *>(loan.data) + filled, from, part);
                 filled += part;
                 if (filled == size)
                     break;
@@ -135,35 +136,39 @@ Result<> Sender::send_gathered(std::span<const iovec> pieces, Deadline deadline)
 Result<size_t> Sender::send_batch(std::span<const iovec> messages, Deadline deadline)
 {
     size_t sent = 0;
-    for (const iovec &message : messages) {
-        const Quick quick = try_quickly(message.iov_base, message.iov_len);
-        if (quick == Quick::sent_but_peer_waits) {
-            wake();
-        } else if (quick == Quick::declined) {
-            const auto status =
-                send(message.iov_base, message.iov_len, sent == 0 ? deadline : Deadline(0));
-            if (!status && sent == 0)
-                return Failure(status.error());
-            if (!status)
-                break;
-        }
+    while (sent < messages.size()) {
+        const iovec *rest = &messages[sent];
+        if (rest->iov_len <= one_line_limit_)
+            sent += send_run(messages.size() - sent, [=](size_t i) {
+                return std::pair(rest[i].iov_base, rest[i].iov_len);
+            });
+        if (sent == messages.size())
+            break;
+        const iovec &message = messages[sent];
+        const auto status =
+            send(message.iov_base, message.iov_len, sent == 0 ? deadline : Deadline(0));
+        if (!status && sent == 0)
+            return Failure(status.error());
+        if (!status)
+            break;
         sent++;
     }
     return sent;
 }
 
-Result<hdc_loan> Sender::take_loan(size_t size, Deadline deadline)
+Result<> Sender::take_loan(size_t size, Deadline deadline, hdc_loan &loan)
 {
-    hdc_loan loan;
-    trace::NoStopwatch<HDC_OP_SEND> watch;
-    HDC_TRY(retry(*this, deadline, watch, [&]() -> Result<bool> {
-        if (!HDC_TRY(make_room({Need::Kind::loan, size})))
-            return false;
-        blocks_.take(size, loan);
-        count(stats_.blocks_held);
-        return true;
-    }));
-    return loan;
+    return trace::with_stopwatch<HDC_OP_SEND>([&]<class Watch>(Watch &watch) {
+        return retry(*this, deadline, watch, [&]() -> Result<bool> {
+            if (!HDC_TRY(make_room({Need::Kind::loan, size})))
+                return false;
+            blocks_.take(size, loan);
+            count(stats_.blocks_held);
+            if constexpr (Watch::kRunning)
+                loan_wait_ns_ += watch.timing().phase_ns[Watch::room];
+            return true;
+        });
+    });
 }
 
 Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
@@ -177,6 +182,8 @@ Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
             if (!HDC_TRY(make_room({Need::Kind::record, sizeof(BlockNote)})))
                 return false;
             watch.lap(watch.find);
+            if constexpr (std::remove_reference_t<decltype(watch)>::kRunning)
+                watch.add(watch.room, std::exchange(loan_wait_ns_, 0));
             count(stats_.blocks_held, -1);
             post_block(loan, size, false, watch, [](ring::Slot) {});
             watch.lap(watch.post);
@@ -300,7 +307,7 @@ Direction::Watched Sender::watch()
     const auto &events = channel_.peer.room_events;
     const uint64_t seen = events.load(std::memory_order_acquire);
     // The peer has plenty to read, and polling its progress would only slow it.
-    return {.word = blocked() ? &events : nullptr, .seen = seen, .hold_off = true};
+    return {.word = blocked() ? &events : nullptr, .seen = seen, .hold_off_ns = Pacer::kShort};
 }
 
 std::optional<uint32_t> Sender::arm()

@@ -22,7 +22,7 @@ public:
         if (!entered || size > one_line_limit_ || !ring_.fits(0) || hindered()) [[unlikely]]
             return Quick::declined;
         const ring::Slot slot = ring_.reserve(0);
-        ring::copy_small(slot.payload(), data, size);
+        ring::copy_small<ring::kWord>(slot.payload(), data, size);
         ring::Writer::post(slot, ring::Kind::message, size);
         count_message(size);
         return sent();
@@ -45,7 +45,7 @@ public:
     Result<> send_gathered(std::span<const iovec> pieces, Deadline deadline);
     Result<size_t> send_batch(std::span<const iovec> messages, Deadline deadline);
 
-    Result<hdc_loan> take_loan(size_t size, Deadline deadline);
+    Result<> take_loan(size_t size, Deadline deadline, hdc_loan &loan);
     Result<> send_loan(const hdc_loan &loan, size_t size, Deadline deadline);
     Result<> return_loan(const hdc_loan &loan);
 
@@ -120,6 +120,7 @@ private:
     const size_t ring_limit_;
     const std::atomic<uint32_t> &peer_gone_;
     BlockPool blocks_;
+    uint64_t loan_wait_ns_ = 0; // timed waits for loans, which the next one sent reports
     Need unmet_{Need::Kind::record, 0};
 };
 

@@ -21,7 +21,7 @@ bool ViewTable::make_room(size_t size, int block)
 
 const std::byte *ViewTable::copy(std::span<const std::byte> message, Held &held)
 {
-    ring::copy_out(held.copy.data(), message.data(), message.size());
+    ring::copy(held.copy.data(), message.data(), message.size());
     return held.copy.data();
 }
 

@@ -9,12 +9,23 @@
 #include <sys/sdt.h>
 
 #define HDC_DEFINE_SEMAPHORE(NAME, probe, ...)                                                     \
-    [[gnu::section(".probes")]] volatile unsigned short hdc_##probe##_semaphore;
+    [[gnu::section(".probes")]] HdcWatchers hdc_##probe##_semaphore;
 HDC_OPERATIONS(HDC_DEFINE_SEMAPHORE)
 
 namespace hdc::trace {
 
-std::atomic<unsigned short> timing_on = switch_setting("HDC_TIMING", false);
+void set_timing(bool on)
+{
+#define HDC_SET_TIMING(NAME, probe, ...)                                                           \
+    __atomic_store_n(&hdc_##probe##_semaphore.by.timing, on, __ATOMIC_RELAXED);
+    HDC_OPERATIONS(HDC_SET_TIMING)
+}
+
+[[gnu::constructor]] static void read_timing_setting()
+{
+    if (switch_setting("HDC_TIMING", false))
+        set_timing(true);
+}
 
 void fire_probe(hdc_operation operation, const Subject &subject, const hdc_timing &timing)
 {

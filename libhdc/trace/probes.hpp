@@ -6,28 +6,35 @@
 #include <atomic>
 #include <hdc/stats.h>
 
-// The kernel counts each probe's attached tracers in these.
+// Who wants an operation timed. The two halves are read as one word.
+union HdcWatchers {
+    struct {
+        uint16_t tracers; // the probe's semaphore, which the kernel counts up and down
+        uint16_t timing;
+    } by;
+    uint32_t any;
+};
+
 #define HDC_DECLARE_SEMAPHORE(NAME, probe, ...)                                                    \
-    extern "C" [[gnu::visibility("hidden")]] volatile unsigned short hdc_##probe##_semaphore;
+    extern "C" [[gnu::visibility("hidden")]] HdcWatchers hdc_##probe##_semaphore;
 HDC_OPERATIONS(HDC_DECLARE_SEMAPHORE)
 #undef HDC_DECLARE_SEMAPHORE
 
 namespace hdc::trace {
 
-[[gnu::visibility("hidden")]] extern std::atomic<unsigned short> timing_on;
+void set_timing(bool on);
 
 // Nonzero while an operation is to be timed. It is a number, so that a fast path can fold it into
 // its other tests.
 template <hdc_operation operation>
-[[gnu::always_inline]] inline unsigned short watchers()
+[[gnu::always_inline]] inline uint32_t watchers()
 {
 #ifdef HDC_NO_PROBES // the benchmark's yardstick for what this function costs
     return 0;
 #endif
-    const unsigned short timing = timing_on.load(std::memory_order_relaxed);
 #define HDC_READ_SEMAPHORE(NAME, probe, ...)                                                       \
     if constexpr (operation == HDC_OP_##NAME)                                                      \
-        return timing | hdc_##probe##_semaphore;
+        return __atomic_load_n(&hdc_##probe##_semaphore.any, __ATOMIC_RELAXED);
     HDC_OPERATIONS(HDC_READ_SEMAPHORE)
 #undef HDC_READ_SEMAPHORE
 }

@@ -38,6 +38,13 @@ public:
         timing_.total_ns += spent;
     }
 
+    // Charges time that was spent before this watch started.
+    void add(Phase phase, uint64_t ns)
+    {
+        timing_.phase_ns[phase] += ns;
+        timing_.total_ns += ns;
+    }
+
     int64_t last_lap_ns() const { return last_; }
     const hdc_timing &timing() const { return timing_; }
     bool slow() const { return timing_.total_ns > threshold_ns(operation); }

@@ -236,7 +236,8 @@ HDC_API void hdc_listener_close(hdc_listener *listener);
  * @out: receives the session
  *
  * Return: 0, -ECONNREFUSED at once if nobody listens, -EACCES, -EPROTO if the versions differ,
- * -ENODEV if a forced back end cannot be had, -EMFILE, -ENOMEM or -EDQUOT.
+ * -ENODEV if a forced back end cannot be had, -EFBIG under a small RLIMIT_FSIZE, -EMFILE, -ENOMEM
+ * or -EDQUOT.
  */
 HDC_API int hdc_connect(const char *name, const struct hdc_options *options, int64_t timeout_ns,
                         hdc_session **out);
@@ -286,7 +287,8 @@ HDC_API void hdc_connector_close(hdc_connector *connector);
  * Once this succeeds the peer can receive the message, even if this process closes or dies.
  *
  * Return: 0, -EMSGSIZE, -EPIPE if the peer has closed, -ECONNRESET if it has died, -EPROTO if it
- * has broken the protocol, -ESHUTDOWN, or -ENOMEM or -EDQUOT if memory cannot be committed.
+ * has broken the protocol, -ESHUTDOWN, -ENOMEM or -EDQUOT if memory cannot be committed, or
+ * -ENOBUFS if this end's own loans leave no room.
  */
 HDC_API int hdc_send(hdc_session *session, const void *data, size_t size, int64_t timeout_ns);
 
@@ -357,7 +359,7 @@ HDC_API ssize_t hdc_next_size(hdc_session *session, int64_t timeout_ns);
  * Each direction has HDC_MAX_BLOCKS blocks, in four times the largest message or 16 MiB, whichever
  * is more. Loans, unread large messages and the peer's views share them.
  *
- * Return: as hdc_send(), or -ENOBUFS if this end's own loans leave no room.
+ * Return: as hdc_send().
  */
 HDC_API int hdc_take_loan(hdc_session *session, size_t size, int64_t timeout_ns,
                           struct hdc_loan *out);
