@@ -10,11 +10,7 @@
 #define SEAT_RELEASE   KEPT(4) /* Shortcut::mark() */
 #define COMPILER_FENCE KEPT(5) /* between the mark and the look, in Shortcut() */
 
-#ifdef DEEPER
-#define PASSES 3
-#else
 #define PASSES 2
-#endif
 
 #define OWNER 0
 #define GUARDED 1
