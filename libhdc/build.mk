@@ -10,7 +10,8 @@ LINK_LIBHDC := -L$(BUILD)/lib -lhdc -Wl,-rpath,$(abspath $(BUILD)/lib)
 
 all: $(LIB_SHARED) $(LIB_STATIC)
 
-$(LIB_OBJECTS): LOCAL_FLAGS += -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt
+$(LIB_OBJECTS): LOCAL_FLAGS += -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt \
+	-falign-functions=64
 
 # Fork and thread-exit handlers point into the library, so it is never unloaded.
 $(LIB_SHARED).$(VERSION): $(LIB_OBJECTS) libhdc/libhdc.map

@@ -26,7 +26,7 @@ template <size_t piece, size_t count>
 [[gnu::always_inline]] inline void copy_ends(std::byte *to, const std::byte *from, size_t size)
 {
     copy_pieces<piece, count>(to, from);
-    if (const size_t rest = size - piece * count; rest > 0)
+    if (const size_t rest = size - piece * count; rest > 0) [[unlikely]]
         copy_pieces<piece, count>(to + rest, from + rest);
 }
 

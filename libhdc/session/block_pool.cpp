@@ -21,6 +21,10 @@ Result<bool> BlockPool::make_room(size_t size)
         return true;
     const size_t bytes = footprint(size);
     std::optional<size_t> start = find_place(bytes);
+    // A stream of one size may grow to a whole round. Otherwise fresh memory is the last resort.
+    const bool streaming = std::exchange(last_carved_, bytes) == bytes && !conversing();
+    if (start && streaming && *start + bytes <= kCollectInterval)
+        std::ignore = commit(*start, *start + bytes);
     if (!start || !committed(*start, *start + bytes)) {
         if (!collect())
             return channel_.protocol_error("it released a block that it does not hold");

@@ -20,7 +20,7 @@ public:
     [[gnu::always_inline]] bool has_idle(size_t size)
     {
         // Collecting costs a cache miss, which a stream spreads over many blocks.
-        if (idle_.empty() && (with_peer_ == 1 || taken_since_collect_ >= kCollectInterval))
+        if (idle_.empty() && (taken_since_collect_ >= kCollectInterval || conversing()))
             collect();
         return !idle_.empty() && blocks_[idle_.top()].footprint == footprint(size);
     }
@@ -31,7 +31,7 @@ public:
     {
         const size_t index = idle_.pop();
         Block &block = blocks_[index];
-        taken_since_collect_ += block.footprint;
+        taken_since_collect_ += std::max(block.footprint, kLeastCharge);
         loan.data = bulk_ + block.offset;
         loan.size = block.size = size;
         loan.token = block.token = tokens_.issue(index);
@@ -57,10 +57,14 @@ public:
         blocks_[index].token = 0;
         groups_[index / kBlocksPerGroup].with_peer |= 1ULL << index % kBlocksPerGroup;
         with_peer_++;
+        received_ = received();
         bytes_sent_ += copied ? size : 0;
         return {blocks_[index].offset, static_cast<uint32_t>(size), static_cast<uint16_t>(index),
                 copied};
     }
+
+    // Whether this end has received anything since it last handed over a block.
+    [[gnu::always_inline]] bool conversing() const { return received() != received_; }
 
     // Whether the peer is far enough along for another copied message.
     Result<bool> window_admits(size_t size);
@@ -68,7 +72,10 @@ public:
     void trim();
 
 private:
-    static constexpr size_t kCollectInterval = 64 * kKiB;
+    // A stream goes round this much memory, or 512 small blocks. Writing is faster once a block
+    // has left the reader's own cache.
+    static constexpr size_t kCollectInterval = kMiB;
+    static constexpr size_t kLeastCharge = kCollectInterval / 512;
     static constexpr size_t kBlocksPerGroup = 64;
 
     struct Block {
@@ -89,23 +96,28 @@ private:
         return round_up(std::max<size_t>(size, 1), kFalseSharingRange);
     }
 
+    uint64_t received() const { return read_counter(channel_.own.recv.messages); }
+
     // Makes idle what the peer has released. False if it has released what it does not hold.
     [[gnu::always_inline]] bool collect()
     {
         taken_since_collect_ = 0;
-        const std::atomic<uint64_t> *bits = channel_.peer.returned;
-        size_t first = 0;
-        for (Group &group : groups_) {
+        // From the top down, so that blocks come round in the same order each time.
+        for (size_t number = groups_.size(); number-- > 0;) {
+            Group &group = groups_[number];
             // Pairs with Receiver::return_block(): the peer has finished reading these blocks.
-            const uint64_t returned = bits++->load(std::memory_order_acquire);
+            const uint64_t returned =
+                channel_.peer.returned[number].load(std::memory_order_acquire);
             uint64_t released = returned ^ group.returned;
             if (released & ~group.with_peer) [[unlikely]]
                 return false;
             group.with_peer ^= released;
             group.returned = returned;
-            for (; released; released &= released - 1, with_peer_--)
-                idle_.push(first + std::countr_zero(released));
-            first += kBlocksPerGroup;
+            for (; released; with_peer_--) {
+                const int highest = 63 - std::countl_zero(released);
+                released ^= 1ULL << highest;
+                idle_.push(number * kBlocksPerGroup + highest);
+            }
         }
         return true;
     }
@@ -126,7 +138,9 @@ private:
     IndexStack idle_;
     IndexStack unused_; // entries of blocks_ that have no memory
     size_t with_peer_ = 0;
+    size_t last_carved_ = 0;
     size_t taken_since_collect_ = 0;
+    uint64_t received_ = 0;
     uint64_t bytes_sent_ = 0;
     uint64_t bytes_taken_ = 0;
     std::vector<bool> chunk_committed_;

@@ -64,8 +64,9 @@ protected:
 
     [[gnu::always_inline]] void count_message(size_t size)
     {
-        count(stats_.messages);
-        count(stats_.bytes, size);
+        hdc_direction_stats &stats = stats_;
+        count(stats.messages);
+        count(stats.bytes, size);
     }
 
     uint64_t messages() const { return read_counter(stats_.messages); }

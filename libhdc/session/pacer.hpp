@@ -15,10 +15,10 @@ public:
     static constexpr int64_t kLong = 5000;
 
     // Ask whenever the ring is found empty, with the totals so far.
-    bool should_hold_off(uint64_t received, uint64_t ring_position, uint64_t sent)
+    bool should_hold_off(uint64_t received, uint64_t bytes_so_far, uint64_t sent)
     {
         const uint64_t messages = received - std::exchange(received_, received);
-        const uint64_t bytes = ring_position - std::exchange(position_, ring_position);
+        const uint64_t bytes = bytes_so_far - std::exchange(bytes_, bytes_so_far);
         const bool streaming = messages >= kStreamMessages && bytes >= kStreamBytes;
         duration_ =
             messages >= kTorrentMessages && bytes <= messages * kShortRecord ? kLong : kShort;
@@ -48,14 +48,14 @@ public:
 private:
     static constexpr uint64_t kTorrentMessages = 128;
     static constexpr uint64_t kShortRecord = 4 * kCacheLine;
-    static constexpr uint64_t kStreamMessages = 4;
+    static constexpr uint64_t kStreamMessages = 3;
     static constexpr uint64_t kStreamBytes = 16 * kCacheLine;
     static constexpr unsigned kShortestTrialInterval = 8;
     static constexpr unsigned kLongestTrialInterval = 4096;
 
     int64_t duration_ = kShort;
     uint64_t received_ = 0;
-    uint64_t position_ = 0;
+    uint64_t bytes_ = 0;
     uint64_t sent_ = 0;
     unsigned trial_interval_ = kShortestTrialInterval;
     unsigned waits_to_trial_ = kShortestTrialInterval;

@@ -274,7 +274,7 @@ bool Receiver::blocked()
 
 bool Receiver::consult_pacer()
 {
-    return pacer_.should_hold_off(messages(), ring_.position(),
+    return pacer_.should_hold_off(messages(), ring_.position() + block_bytes_taken_,
                                   read_counter(channel_.own.send.messages));
 }
 

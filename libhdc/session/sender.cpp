@@ -12,6 +12,7 @@ constexpr size_t kBackingGrowth = 4;
 constexpr int64_t kOwnLoanCheckInterval = 10 * kMillisecond;
 
 // A waiting reader copies a long message out piece by piece, while it is still being copied in.
+// Short pieces cut a conversation's latency, but would slow a stream.
 constexpr size_t kShortestPiece = 16 * kKiB;
 constexpr size_t kPiecesWanted = 4;
 
@@ -60,7 +61,8 @@ template <class Watch, class Fill>
     hdc_loan loan;
     blocks_.take(size, loan);
     const size_t step =
-        std::clamp(round_up(size / kPiecesWanted, kCacheLine), kShortestPiece, ring::kCopyPiece);
+        std::clamp(blocks_.conversing() ? round_up(size / kPiecesWanted, kCacheLine) : size,
+                   kShortestPiece, ring::kCopyPiece);
     post_block(loan, size, true, watch, [&](ring::Slot slot) {
         size_t filled = 0;
         fill([&](const void *piece, size_t length) {
