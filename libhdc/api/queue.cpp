@@ -59,18 +59,21 @@ int hdc_queue_destroy(hdc_group *group, uint32_t queue)
 int hdc_queue_find(hdc_group *group, const char *name, int64_t timeout_ns, uint32_t *out)
 {
     return with_group(
-        group, [&](Group &member) { return hand_out(member.find(name, Deadline(timeout_ns)), out); },
-        name, out);
+        group,
+        [&](Group &member) { return hand_out(member.find(name, Deadline(timeout_ns)), out); }, name,
+        out);
 }
 
 int hdc_queue_grant(hdc_group *group, uint32_t queue, pid_t pid, unsigned rights)
 {
-    return with_group(group, [&](Group &member) { return member.directory.grant(queue, pid, rights); });
+    return with_group(group,
+                      [&](Group &member) { return member.directory.grant(queue, pid, rights); });
 }
 
 int hdc_queue_attach(hdc_group *group, uint32_t queue, int64_t timeout_ns)
 {
-    return with_group(group, [&](Group &member) { return member.attach(queue, Deadline(timeout_ns)); });
+    return with_group(group,
+                      [&](Group &member) { return member.attach(queue, Deadline(timeout_ns)); });
 }
 
 int hdc_queue_detach(hdc_group *group, uint32_t queue)
@@ -105,7 +108,8 @@ int hdc_queue_fd(hdc_group *group, uint32_t queue, unsigned event)
                                  hdc_buffer *out)
 {
     return with_group(
-        group, [&](Group &member) { return member.transfer.dequeue(queue, timeout_ns, *out); }, out);
+        group, [&](Group &member) { return member.transfer.dequeue(queue, timeout_ns, *out); },
+        out);
 }
 
 int hdc_enqueue_copy(hdc_group *group, uint32_t queue, const void *data, size_t size,

@@ -20,7 +20,10 @@ int hdc_group_join(const char *name, const hdc_group_options *options, int64_t t
 
 void hdc_group_shutdown(hdc_group *group)
 {
-    with_group(group, [](Group &member) { member.shut_down(); return Result<>(); });
+    with_group(group, [](Group &member) {
+        member.shut_down();
+        return Result<>();
+    });
 }
 
 // A forked child has neither the threads nor the mapping, and its copy's locks may be taken.
@@ -41,19 +44,26 @@ int hdc_group_trim(hdc_group *group)
 int hdc_group_get_info(hdc_group *group, hdc_group_info *out)
 {
     return with_group(
-        group, [&](Group &member) { *out = describe_group(member); return Result<>(); }, out);
+        group,
+        [&](Group &member) {
+            *out = describe_group(member);
+            return Result<>();
+        },
+        out);
 }
 
 int hdc_group_members(hdc_group *group, hdc_member_info *members, size_t capacity)
 {
     return with_group(
-        group, [&](Group &member) -> Result<size_t> { return list_members(member, {members, capacity}); },
+        group,
+        [&](Group &member) -> Result<size_t> { return list_members(member, {members, capacity}); },
         unless_empty(members, capacity));
 }
 
 int hdc_group_queues(hdc_group *group, hdc_queue_info *queues, size_t capacity)
 {
     return with_group(
-        group, [&](Group &member) -> Result<size_t> { return list_queues(member, {queues, capacity}); },
+        group,
+        [&](Group &member) -> Result<size_t> { return list_queues(member, {queues, capacity}); },
         unless_empty(queues, capacity));
 }

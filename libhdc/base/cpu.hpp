@@ -33,6 +33,12 @@ inline int64_t rough_ns()
 #endif
 }
 
+inline void relax_for(int64_t rough_duration_ns)
+{
+    for (const int64_t start = rough_ns(); rough_ns() - start < rough_duration_ns;)
+        cpu_relax();
+}
+
 inline void prefetch_for_writing(const void *address)
 {
 #if defined(__x86_64__)

@@ -149,12 +149,14 @@ void Admission::dissolve_if_empty()
 {
     Root &root = memory_.root();
     const auto empty = [&] {
-        return std::ranges::all_of(root.members, [](const Member &each) { return each.serial == 0; });
+        return std::ranges::all_of(root.members,
+                                   [](const Member &each) { return each.serial == 0; });
     };
     if (!empty())
         return;
     Deadline patience(kFirstPatience);
-    if (const auto lock = FileLock::take(memory_.file(), FileLock::control, patience); lock && empty()) {
+    if (const auto lock = FileLock::take(memory_.file(), FileLock::control, patience);
+        lock && empty()) {
         root.dissolved = true;
         file_.reset();
     }

@@ -52,6 +52,13 @@ bool Fifo::was_pushed(const Memory &memory, BufferIndex index, State state)
            State::place(fifo.id_, position_in(word)) == state.detail();
 }
 
+// Two rivals that alternate move the queue's cache lines for every message. If the loser of a race
+// looks away for a moment, the winner gets a run with them in its cache.
+void Fifo::give_way()
+{
+    relax_for(2 * kMicrosecond);
+}
+
 void Fifo::wake(const Memory &memory, Waiters &waiting, MemberId self)
 {
     Member *members = memory.root().members;

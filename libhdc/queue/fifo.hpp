@@ -67,6 +67,7 @@ public:
                 return Push::done;
             }
             header.state.store(held, std::memory_order_release);
+            give_way();
         }
     }
 
@@ -99,8 +100,10 @@ public:
         State queued = front.state;
         uint64_t position = front.position;
         const State held = queued.renewed(State::held, holder);
-        if (!memory_.header(front.index).state.compare_exchange_strong(queued, held))
+        if (!memory_.header(front.index).state.compare_exchange_strong(queued, held)) [[unlikely]] {
+            give_way();
             return false;
+        }
         record_.head.compare_exchange_strong(position, position + 1);
         return true;
     }
@@ -217,6 +220,7 @@ private:
         return true;
     }
 
+    static void give_way();
     static void wake(const Memory &memory, Waiters &waiting, MemberId self);
 
     const Memory &memory_;

@@ -38,8 +38,8 @@ Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, uint64_t id
 
     Grant *vacant = used.data() + used.size();
     if (used.size() == QueueRecord::kMaxGrants) {
-        const auto found =
-            std::ranges::find_if(used, [&](const Grant &grant) { return is_obsolete(root, grant); });
+        const auto found = std::ranges::find_if(
+            used, [&](const Grant &grant) { return is_obsolete(root, grant); });
         if (found == used.end())
             return fail(ENOSPC, "%zu living processes have grants on the queue", used.size());
         vacant = &*found;

@@ -63,9 +63,8 @@ Result<uint64_t> identify_by_birth(const Fd &process, pid_t pid)
 
 Result<uint64_t> identify(pid_t pid)
 {
-    const Result<Fd> process = Fd::create("look the process up", [&] {
-        return static_cast<int>(syscall(SYS_pidfd_open, pid, 0));
-    });
+    const Result<Fd> process = Fd::create(
+        "look the process up", [&] { return static_cast<int>(syscall(SYS_pidfd_open, pid, 0)); });
     // The last two are for the id of a thread.
     if (failed_with(process, ESRCH) || failed_with(process, ENOENT) || failed_with(process, EINVAL))
         return fail(ESRCH, "there is no process %d", pid);

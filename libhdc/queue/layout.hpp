@@ -114,6 +114,7 @@ struct alignas(kFalseSharingRange) Forwarding {
     std::atomic<QueueId> parcel_to;
     std::atomic<hdc_handle> parcel; // what is being pushed to `parcel_to`, or 0
     std::atomic<hdc_handle> message;
+    Relaxed<uint64_t> fetched; // the position up to which the source has been fetched ahead
     QueueSet owed;
 };
 

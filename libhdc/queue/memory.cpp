@@ -30,7 +30,8 @@ Result<Memory> Memory::create(uint64_t pool_size)
 Result<Memory> Memory::adopt(Fd file, uint32_t chunk_count)
 {
     Memory memory(std::move(file), chunk_count);
-    if (chunk_count > HDC_MAX_POOL_SIZE / kChunkSize || !is_sealed_memfd(memory.file_, memory.size()))
+    if (chunk_count > HDC_MAX_POOL_SIZE / kChunkSize ||
+        !is_sealed_memfd(memory.file_, memory.size()))
         return fail(EPROTO, "the holder of the name passed something other than a group's memory");
     HDC_TRY(memory.map());
     return memory;

@@ -79,8 +79,9 @@ Result<Roster> Roster::enrol(const Memory &memory, Board board, Deadline &deadli
         roster.bell_ = HDC_TRY(create_eventfd());
     else
         lifelines = HDC_TRY(roster.read(roster.bell_));
-    std::erase_if(lifelines,
-                  [&](const Lifeline &each) { return root.members[each.member].serial != each.serial; });
+    std::erase_if(lifelines, [&](const Lifeline &each) {
+        return root.members[each.member].serial != each.serial;
+    });
     roster.serial_ = ++root.last_serial;
     lifelines.insert(lifelines.begin(), {roster.self_, roster.serial_, std::move(read_end)});
     HDC_TRY(roster.post(lifelines));
@@ -144,7 +145,8 @@ Result<> Roster::post(const std::vector<Lifeline> &lifelines) const
 
     const int out = board_.out.get();
     Entry author{};
-    while (recv(out, &author, sizeof author, MSG_PEEK | MSG_DONTWAIT) > 0 && author.serial != serial_)
+    while (recv(out, &author, sizeof author, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+           author.serial != serial_)
         recv(out, &author, sizeof author, MSG_DONTWAIT);
     eventfd_write(bell_.get(), 1);
     return {};

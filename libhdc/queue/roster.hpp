@@ -8,8 +8,8 @@
 namespace hdc::queue {
 
 // How members learn of a death. Each holds the only write end of a pipe, its lifeline, which hangs
-// up when it dies or calls exec, whatever its namespace or user. The read ends travel in one message
-// that stays queued on a socket pair which all share, and whoever peeks at it gets copies.
+// up when it dies or calls exec, whatever its namespace or user. The read ends travel in one
+// message that stays queued on a socket pair which all share, and whoever peeks at it gets copies.
 class Roster {
 public:
     struct Lifeline {

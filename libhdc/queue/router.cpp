@@ -94,6 +94,7 @@ bool Router::take_next(const Fifo &source) const
 {
     QueueRecord &record = source.record();
     Forwarding &forwarding = record.forwarding;
+    forwarding.fetched = source.fetch_ahead(forwarding.fetched);
     bool made_room = false;
     bool taken = false;
     while (!taken) {

@@ -58,11 +58,13 @@ inline constexpr auto kClasses = [] {
         const uint32_t shift = i > 16 ? (i - 9) / 8 : 0;
         const uint64_t capacity = (uint64_t{i - 8 * shift} << shift) * HDC_BUFFER_ALIGNMENT;
         const uint64_t stride = capacity + HDC_USER_DATA_SIZE;
-        const uint64_t span = round_up(stride * (capacity > kLargestToShareASpan ? 1 : 4), kChunkSize);
+        const uint64_t span =
+            round_up(stride * (capacity > kLargestToShareASpan ? 1 : 4), kChunkSize);
         classes[i] = {
             .stride = stride,
             .chunks = static_cast<uint32_t>(span / kChunkSize),
-            .buffers = static_cast<uint32_t>(std::min<uint64_t>(span / stride, kIndexesPerChunk - 1)),
+            .buffers =
+                static_cast<uint32_t>(std::min<uint64_t>(span / stride, kIndexesPerChunk - 1)),
         };
     }
     return classes;

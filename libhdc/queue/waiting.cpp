@@ -11,9 +11,7 @@ void hold_off(uint32_t depth)
 {
     constexpr int64_t kPerSlot = 4;
     constexpr int64_t kLongest = 2 * kMicrosecond;
-    const int64_t pause = std::min(depth * kPerSlot, kLongest);
-    for (const int64_t start = rough_ns(); rough_ns() - start < pause;)
-        cpu_relax();
+    relax_for(std::min(depth * kPerSlot, kLongest));
 }
 
 constexpr uint32_t kStreakOfAStream = 3;

@@ -39,11 +39,7 @@ public:
 
     int64_t duration() const { return duration_; }
 
-    static void hold_off(int64_t ns)
-    {
-        for (const int64_t start = rough_ns(); rough_ns() - start < ns;)
-            cpu_relax();
-    }
+    static void hold_off(int64_t ns) { relax_for(ns); }
 
 private:
     static constexpr uint64_t kTorrentMessages = 128;

@@ -24,7 +24,8 @@ struct QueueTransport {
         if (meeting.leader)
             for (const char *direction : {"there", "back"})
                 lay(direction, path);
-        out = open((meeting.leader ? "there" : "back") + std::string(path == Path::direct ? "" : "+"));
+        out = open((meeting.leader ? "there" : "back") +
+                   std::string(path == Path::direct ? "" : "+"));
         in = open(meeting.leader ? "back" : "there");
         if (path == Path::fan_out)
             second_in = open(meeting.leader ? "back 2" : "there 2");
@@ -88,7 +89,9 @@ struct QueueTransport {
 };
 
 struct CopyingQueueTransport : QueueTransport {
-    explicit CopyingQueueTransport(const Meeting &meeting) : QueueTransport(meeting, Path::direct) {}
+    explicit CopyingQueueTransport(const Meeting &meeting) : QueueTransport(meeting, Path::direct)
+    {
+    }
 
     void send(const void *data, size_t size) const
     {
@@ -139,7 +142,8 @@ class BoostTransport {
 public:
     BoostTransport(const Meeting &meeting, size_t largest)
         : out_(open(meeting.name + (meeting.leader ? "-there" : "-back"), largest)),
-          in_(open(meeting.name + (meeting.leader ? "-back" : "-there"), largest)), largest_(largest)
+          in_(open(meeting.name + (meeting.leader ? "-back" : "-there"), largest)),
+          largest_(largest)
     {
         meeting.barrier();
         Queue::remove((meeting.name + (meeting.leader ? "-there" : "-back")).c_str());
@@ -213,7 +217,8 @@ Case mixed_sizes()
         pour(
             round,
             [&](size_t i) {
-                transport.send(mixed_size(i), [&](void *at) { write_message(at, mixed_size(i), i); });
+                transport.send(mixed_size(i),
+                               [&](void *at) { write_message(at, mixed_size(i), i); });
             },
             [&](size_t i) {
                 transport.recv([&](const void *at) { check_message(at, mixed_size(i), i); });

@@ -47,7 +47,8 @@ TEST_F(Buffers, OfEverySizeAreAlignedAndDoNotOverlap)
             for (const size_t size : {edge - 1, edge, edge + 1}) {
                 held.push_back(self.patterned(size, held.size()));
                 const auto user = pattern(HDC_USER_DATA_SIZE, held.size());
-                must(hdc_buffer_set_user_data(self, held.back().handle, 0, user.data(), user.size()));
+                must(hdc_buffer_set_user_data(self, held.back().handle, 0, user.data(),
+                                              user.size()));
                 EXPECT_EQ(held.back().size, size);
                 EXPECT_EQ(reinterpret_cast<uintptr_t>(held.back().data) % HDC_BUFFER_ALIGNMENT, 0U);
             }

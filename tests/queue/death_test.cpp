@@ -211,7 +211,7 @@ protected:
 
 TEST_F(Mayhem, KillsAtAnyInstructionLoseAndLeakNothing)
 {
-    for (size_t round = 0; round < scaled(300) && !HasFailure(); round++) {
+    for (size_t round = 0; round < scaled(500) && !HasFailure(); round++) {
         const Child one = start_worker(0, SIGKILL, true);
         const Child two = start_worker(1, SIGKILL, true);
         while (!has_changed(one, WEXITED) || !has_changed(two, WEXITED))

@@ -162,7 +162,8 @@ void InGroup::TearDown()
     EXPECT_TRUE(eventually([&] {
         hdc_group_trim(self);
         return self.info().committed_bytes == 0;
-    })) << self.info().buffers << " buffers are left";
+    })) << self.info().buffers
+        << " buffers are left";
 }
 
 } // namespace hdc::test

@@ -42,7 +42,8 @@ TEST_F(Queues, RefuseBadOptionsAndIds)
                                          {0, 0, 0, 8, {}},
                                          {0, 0, 0, 0, {1}}})
         EXPECT_EQ(hdc_queue_create(self, nullptr, &bad, &queue), -EINVAL);
-    EXPECT_EQ(hdc_queue_create(self, std::string(128, 'x').c_str(), nullptr, &queue), -ENAMETOOLONG);
+    EXPECT_EQ(hdc_queue_create(self, std::string(128, 'x').c_str(), nullptr, &queue),
+              -ENAMETOOLONG);
     EXPECT_EQ(self.put(HDC_MAX_QUEUES, 1), -EINVAL);
     EXPECT_EQ(self.put(0, 1), -ENOENT);
     EXPECT_EQ(hdc_queue_destroy(self, 0), -ENOENT);
@@ -338,9 +339,9 @@ TEST_F(Queues, ReportSlowOperationsByPhase)
         const Member child(name);
         child.attach({source, sink});
         static hdc_slow_report reports[HDC_OP_COUNT];
-        hdc_set_log_callback([](void *, const hdc_slow_report *report) {
-            reports[report->operation] = *report;
-        }, nullptr);
+        hdc_set_log_callback(
+            [](void *, const hdc_slow_report *report) { reports[report->operation] = *report; },
+            nullptr);
         for (const hdc_operation operation : {HDC_OP_ENQUEUE, HDC_OP_DEQUEUE, HDC_OP_ROUTE})
             hdc_set_threshold(operation, 0);
         hdc_set_timing(1);

@@ -22,7 +22,7 @@ struct Routes : InGroup {
 
 TEST_F(Routes, AreBoundEachOnItsOwnWithAStatus)
 {
-    hdc_route list[] = {{a, b, 1}, {b, c, 1},  {c, a, 1},  {c, c, 1},
+    hdc_route list[] = {{a, b, 1}, {b, c, 1},  {c, a, 1},    {c, c, 1},
                         {a, b, 1}, {a, 99, 1}, {a, 5000, 1}, {c, b, 1}};
     EXPECT_EQ(hdc_routes_bind(self, list, std::size(list)), -ELOOP);
     EXPECT_NE(std::string(hdc_last_error()).find("both source and destination"), std::string::npos);
@@ -152,8 +152,8 @@ protected:
 
     size_t add(uint32_t depth, bool overwrites, const std::vector<size_t> &destinations = {})
     {
-        lines.push_back(
-            {self.create(depth, overwrites ? HDC_QUEUE_OVERWRITE : 0), depth, overwrites, destinations});
+        lines.push_back({self.create(depth, overwrites ? HDC_QUEUE_OVERWRITE : 0), depth,
+                         overwrites, destinations});
         for (const size_t destination : destinations)
             must(self.bind(lines.back().id, lines[destination].id));
         return lines.size() - 1;
