@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/fixture.hpp"
+#include "session/syscalls.hpp"
 
 #include <hdc/queue.hpp>
 #include <set>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 namespace hdc::test {
 namespace {
@@ -134,6 +136,35 @@ TEST_F(Buffers, AreCommittedBeforeUseAndGivenBackOnceIdle)
     EXPECT_TRUE(resident(&bytes_of(buffer).back()));
     must(hdc_buffer_free(self, buffer.handle));
     EXPECT_TRUE(eventually([&] { return !resident(&bytes_of(buffer).back()); }));
+}
+
+TEST_F(Buffers, AndQueuesFailCleanlyWhenMemoryCannotBeCommitted)
+{
+    int code = -ENOMEM;
+    int allowed = 0;
+    for (; code == -ENOMEM; allowed++) {
+        const auto use_everything = [&] {
+            hdc_buffer buffer{};
+            hdc_buffer reference{};
+            uint32_t queue;
+            const hdc_queue_options open{0, 0, 0, HDC_RIGHT_ALL, {}};
+            code = hdc_buffer_alloc(self, kMiB, &buffer)
+                       ?: hdc_buffer_share(self, buffer.handle, &reference)
+                       ?: hdc_queue_create(self, nullptr, &open, &queue);
+            hdc_buffer_free(self, buffer.handle);
+            hdc_buffer_free(self, reference.handle);
+        };
+        int commits = 0;
+        supervise(use_everything, [&](const seccomp_data &call) {
+            const bool commit = call.nr == SYS_madvise && call.args[2] == MADV_POPULATE_WRITE;
+            return commit && commits++ >= allowed ? ENOMEM : 0;
+        });
+        hdc_group_trim(self);
+        EXPECT_EQ(self.info().committed_bytes, 0U);
+        EXPECT_EQ(self.info().queues, code == 0 ? 1U : 0U);
+    }
+    EXPECT_EQ(code, 0);
+    EXPECT_GT(allowed, 5);
 }
 
 TEST_F(Buffers, KeptForLongDoNotMakeThePoolGrow)

@@ -68,7 +68,7 @@ protected:
         if (random() % 4 == 0)
             must(hdc_chain_append(member, buffer.handle, member.patterned(8, label.number).handle));
         if (const hdc_handle original = buffer.handle; random() % 4 == 0)
-            must(hdc_buffer_share(member, original, &buffer) | hdc_buffer_free(member, original));
+            must(hdc_buffer_share(member, original, &buffer) ?: hdc_buffer_free(member, original));
         const uint32_t inputs[] = {direct.queue, fanned, single};
         if (hdc_enqueue(member, inputs[input], buffer.handle, 0) == 0)
             lane.confirmed = label.number;
@@ -97,7 +97,7 @@ protected:
         must(member.put(scratch, 1));
         must(hdc_buffer_free(member, member.allocate(1 + random() % (100 * kKiB)).handle));
         hdc_group_trim(member);
-        must(member.unbind(fanned, scratch) | member.unbind(single, scratch));
+        must(member.unbind(fanned, scratch) ?: member.unbind(single, scratch));
         must(hdc_queue_destroy(member, scratch));
     }
 
@@ -173,7 +173,7 @@ protected:
         hdc_group_queues(self, queues.data(), queues.size());
         for (const hdc_queue_info &queue : std::span(queues).subspan(7)) {
             self.attach({queue.id});
-            must(self.unbind(fanned, queue.id) | self.unbind(single, queue.id));
+            must(self.unbind(fanned, queue.id) ?: self.unbind(single, queue.id));
             must(hdc_queue_destroy(self, queue.id));
         }
     }
@@ -345,7 +345,7 @@ TEST_F(Deaths, MoreCrashesThanAnyTableHoldsLeaveNothing)
 
 TEST_F(Deaths, ACrowdKilledAtOnceIsAllReaped)
 {
-    const size_t crowd = in_vm() ? 16 : 64;
+    const size_t crowd = std::clamp<size_t>(scaled(64), 16, HDC_MAX_MEMBERS - 1);
     const uint32_t queue = self.create(16);
     const Baton joined;
     std::list<Child> members;
@@ -365,6 +365,10 @@ TEST_F(Deaths, ACrowdKilledAtOnceIsAllReaped)
         joined.take();
     }
     EXPECT_EQ(self.info().members, crowd + 1);
+    hdc_group *one_more = nullptr;
+    EXPECT_EQ(hdc_group_join(name.c_str(), nullptr, kPatience, &one_more),
+              crowd + 1 == HDC_MAX_MEMBERS ? -EUSERS : 0);
+    hdc_group_leave(one_more);
     for (const Child &member : members)
         kill(member.pid(), SIGKILL);
 }

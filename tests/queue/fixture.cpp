@@ -1,19 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/fixture.hpp"
 
-#include <atomic>
 #include <csignal>
 #include <filesystem>
 #include <unistd.h>
 
 namespace hdc::test {
-
-int must(int code)
-{
-    if (code < 0)
-        throw std::system_error(-code, std::generic_category(), hdc_last_error());
-    return code;
-}
 
 Member::Member(const std::string &name, uint64_t pool_size, hdc_wait_policy policy)
 {
@@ -128,22 +120,6 @@ void signal_self_after(int signal, int64_t delay_ns)
     timer_t timer;
     ASSERT_EQ(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
     ASSERT_EQ(timer_settime(timer, 0, &when, nullptr), 0);
-}
-
-Blocked::Blocked(const std::function<int64_t()> &call)
-{
-    std::atomic<pid_t> task = 0;
-    thread_ = std::jthread([this, call, &task] {
-        task = gettid();
-        result_ = call();
-    });
-    EXPECT_TRUE(eventually([&] { return task != 0 && asleep(task); }));
-}
-
-int64_t Blocked::result()
-{
-    thread_.join();
-    return result_;
 }
 
 void InGroup::TearDown()

@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "support/harness.hpp"
+#include "session/peers.hpp"
 
 #include <hdc/queue.h>
-#include <thread>
 
 namespace hdc::test {
 
 constexpr size_t kKiB = 1024;
 constexpr size_t kMiB = 1024 * kKiB;
-
-// Throws unless a call has succeeded.
-int must(int code);
 
 // A membership, with shorthands for calls that have to work. A message here is one number.
 class Member {
@@ -55,18 +51,6 @@ Child spawn(const std::function<void()> &body);
 
 // Has the kernel send this process a signal, at whatever instruction it has reached by then.
 void signal_self_after(int signal, int64_t delay_ns);
-
-// Runs a call on a thread, and returns once that is asleep in it.
-class Blocked {
-public:
-    explicit Blocked(const std::function<int64_t()> &call);
-    int64_t result();
-    pthread_t thread() { return thread_.native_handle(); }
-
-private:
-    int64_t result_ = 0;
-    std::jthread thread_;
-};
 
 // Gives a test a group, and checks afterwards that its pool goes back to empty.
 class InGroup : public LeakChecked {

@@ -186,7 +186,7 @@ TEST_F(Joining, SaysWhatIsWrongWithAnImpostor)
                 send(accept(listener, nullptr, nullptr), &words, sizeof words, MSG_NOSIGNAL);
         });
         EXPECT_EQ(try_join(path, kPatience), -EPROTO);
-        EXPECT_NE(std::string(hdc_last_error()).find(complaint), std::string::npos);
+        EXPECT_TRUE(error_mentions(complaint));
     }
     EXPECT_EQ(try_join(path, 5 * kMs), -ETIMEDOUT);
     close(listener);

@@ -150,7 +150,7 @@ TEST_F(Queues, DropByAgeButDeliverTheLast)
     const uint32_t patient = self.create(8, 0, kPatience);
     const hdc_buffer early = self.allocate(8);
     for (int number = 0; number < 3; number++)
-        must(self.put(brief, number) | self.put(patient, number));
+        must(self.put(brief, number) ?: self.put(patient, number));
     usleep(2000);
     EXPECT_EQ(self.drain(brief), Numbers{2});
     EXPECT_EQ(self.drain(patient), (Numbers{0, 1, 2}));
@@ -238,14 +238,21 @@ TEST_F(Queues, LoseNothingToASignal)
     action.sa_flags = SA_RESTART;
     sigaction(SIGUSR1, &action, &before);
     const uint32_t queue = self.create(1);
-    Blocked consumer([&] { return self.take(queue, HDC_FOREVER); });
-    pthread_kill(consumer.thread(), SIGUSR1);
+    std::atomic<pthread_t> waiter;
+    Blocked consumer([&] {
+        waiter = pthread_self();
+        return self.take(queue, HDC_FOREVER);
+    });
+    pthread_kill(waiter, SIGUSR1);
     EXPECT_EQ(consumer.result(), -EINTR);
 
     must(self.put(queue, 1));
     const hdc_buffer kept = self.allocate(8);
-    Blocked producer([&] { return hdc_enqueue(self, queue, kept.handle, HDC_FOREVER); });
-    pthread_kill(producer.thread(), SIGUSR1);
+    Blocked producer([&] {
+        waiter = pthread_self();
+        return hdc_enqueue(self, queue, kept.handle, HDC_FOREVER);
+    });
+    pthread_kill(waiter, SIGUSR1);
     EXPECT_EQ(producer.result(), -EINTR);
     EXPECT_EQ(hdc_buffer_free(self, kept.handle), 0);
     EXPECT_EQ(self.drain(queue), Numbers{1});
@@ -258,8 +265,8 @@ TEST_F(Queues, HaveDescriptorsThatAreReadableUntilEagain)
     const uint32_t queue = other.create(1);
     self.attach({queue});
     EXPECT_EQ(hdc_queue_fd(self, queue, 3), -EINVAL);
-    const int message = must(hdc_queue_fd(self, queue, HDC_READY_RECV));
-    const int room = must(hdc_queue_fd(self, queue, HDC_READY_SEND));
+    const int message = hdc_queue_fd(self, queue, HDC_READY_RECV);
+    const int room = hdc_queue_fd(self, queue, HDC_READY_SEND);
     EXPECT_TRUE(!readable(message) && readable(room));
     must(self.put(queue, 1));
     EXPECT_EQ(self.put(queue, 2), -EAGAIN);
@@ -283,7 +290,7 @@ TEST_F(Queues, NeverLeaveAWaiterAsleepOnAMessage)
         child.attach({there, back});
         const int epoll = epoll_create1(0);
         epoll_event event{EPOLLIN | EPOLLET, {}};
-        epoll_ctl(epoll, EPOLL_CTL_ADD, must(hdc_queue_fd(child, there, HDC_READY_RECV)), &event);
+        epoll_ctl(epoll, EPOLL_CTL_ADD, hdc_queue_fd(child, there, HDC_READY_RECV), &event);
         for (int64_t done = 0; done < rounds;) {
             ASSERT_EQ(epoll_wait(epoll, &event, 1, kPatience / kMs), 1);
             for (int64_t number; (number = child.take(there)) >= 0; done++)
@@ -307,7 +314,7 @@ TEST_F(Queues, GiveEachMessageToOneOfManyThreadsInOrder)
         const uint32_t out = self.create(64);
         const uint32_t in = routed ? self.create(50) : out;
         if (routed)
-            must(self.bind(in, out) | self.bind(in, self.create(4, HDC_QUEUE_OVERWRITE)));
+            must(self.bind(in, out) ?: self.bind(in, self.create(4, HDC_QUEUE_OVERWRITE)));
         std::vector<std::atomic<int>> seen(kSides * each);
         std::vector<std::jthread> threads;
         for (int side = 0; side < kSides; side++) {

@@ -25,7 +25,7 @@ TEST_F(Routes, AreBoundEachOnItsOwnWithAStatus)
     hdc_route list[] = {{a, b, 1}, {b, c, 1},  {c, a, 1},    {c, c, 1},
                         {a, b, 1}, {a, 99, 1}, {a, 5000, 1}, {c, b, 1}};
     EXPECT_EQ(hdc_routes_bind(self, list, std::size(list)), -ELOOP);
-    EXPECT_NE(std::string(hdc_last_error()).find("both source and destination"), std::string::npos);
+    EXPECT_TRUE(error_mentions("both source and destination"));
     std::vector<int> statuses;
     for (const hdc_route &route : list)
         statuses.push_back(route.status);
@@ -48,7 +48,7 @@ TEST_F(Routes, AreBoundEachOnItsOwnWithAStatus)
 
 TEST_F(Routes, FanOutTheSameDataWithHeadersOfTheirOwn)
 {
-    must(self.bind(a, b) | self.bind(a, c));
+    must(self.bind(a, b) ?: self.bind(a, c));
     const hdc_buffer sent = self.allocate(100);
     must(hdc_chain_append(self, sent.handle, self.allocate(1).handle));
     must(hdc_buffer_set_user_data(self, sent.handle, 200, "x", 1));
@@ -67,7 +67,7 @@ TEST_F(Routes, FanOutTheSameDataWithHeadersOfTheirOwn)
 
 TEST_F(Routes, HoldASourceBackForOneFullDestination)
 {
-    must(self.bind(a, b) | self.bind(a, c));
+    must(self.bind(a, b) ?: self.bind(a, c));
     Numbers fast;
     int64_t sent = 0;
     for (; self.put(a, sent) == 0; sent++)
@@ -89,9 +89,9 @@ TEST_F(Routes, HoldASourceBackForOneFullDestination)
 
 TEST_F(Routes, ForwardABacklogAndLeaveWhatIsStalledInTheSource)
 {
-    must(self.put(a, 0) | self.put(a, 1));
+    must(self.put(a, 0) ?: self.put(a, 1));
     must(self.bind(a, b));
-    must(self.put(a, 2) | self.put(a, 3));
+    must(self.put(a, 2) ?: self.put(a, 3));
     must(self.unbind(a, b));
     EXPECT_EQ(self.drain(b), (Numbers{0, 1}));
     EXPECT_EQ(self.drain(a), (Numbers{2, 3}));
@@ -100,10 +100,10 @@ TEST_F(Routes, ForwardABacklogAndLeaveWhatIsStalledInTheSource)
 
 TEST_F(Routes, ServeSourcesInTurn)
 {
-    must(self.bind(a, c) | self.bind(b, c));
+    must(self.bind(a, c) ?: self.bind(b, c));
     for (const int number : {0, 1, 2, 3})
         must(self.put(a, number));
-    must(self.put(b, 10) | self.put(b, 11));
+    must(self.put(b, 10) ?: self.put(b, 11));
     EXPECT_EQ(self.drain(c), (Numbers{0, 1, 2, 10, 3, 11}));
 }
 
@@ -113,7 +113,7 @@ TEST_F(Routes, ReachHundredsOfDestinations)
     for (hdc_route &route : list)
         route = {a, self.create(1), 0};
     must(hdc_routes_bind(self, list.data(), list.size()));
-    must(self.put(a, 1) | self.put(a, 2));
+    must(self.put(a, 1) ?: self.put(a, 2));
     for (const int number : {1, 2})
         for (const hdc_route &route : list)
             ASSERT_EQ(self.take(route.destination), number);
