@@ -26,8 +26,7 @@ Result<bool> BlockPool::make_room(size_t size)
     if (start && streaming && *start + bytes <= kCollectInterval)
         std::ignore = commit(*start, *start + bytes);
     if (!start || !committed(*start, *start + bytes)) {
-        if (!collect())
-            return channel_.protocol_error("it released a block that it does not hold");
+        HDC_TRY(collect_or_fail());
         start = find_place(bytes);
         if (!start && with_peer_ == 0)
             return fail_plainly(ENOBUFS, "this end's own loans leave no room for another block");
@@ -52,7 +51,18 @@ Result<bool> BlockPool::window_admits(size_t size)
     bytes_taken_ = channel_.peer.block_bytes_taken.load(std::memory_order_acquire);
     if (bytes_taken_ > bytes_sent_)
         return channel_.protocol_error("it claims to have taken blocks that were never sent");
-    return bytes_sent_ - bytes_taken_ <= window - size;
+    if (bytes_sent_ - bytes_taken_ <= window - size)
+        return true;
+    // There is time to spare, and a faulty peer should not be waited for.
+    HDC_TRY(collect_or_fail());
+    return false;
+}
+
+Result<> BlockPool::collect_or_fail()
+{
+    if (!collect())
+        return channel_.protocol_error("it released a block that it does not hold");
+    return {};
 }
 
 void BlockPool::trim()

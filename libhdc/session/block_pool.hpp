@@ -122,6 +122,7 @@ private:
         return true;
     }
 
+    Result<> collect_or_fail();
     std::optional<size_t> find_place(size_t bytes);
     void dissolve_idle();
     Result<> commit(size_t start, size_t end);
