@@ -10,6 +10,8 @@ LINK_LIBHDC := -L$(BUILD)/lib -lhdc -Wl,-rpath,$(abspath $(BUILD)/lib)
 
 all: $(LIB_SHARED) $(LIB_STATIC)
 
+# A vector load of fields that were just stored one by one waits for the store buffer to drain.
+$(LIB_OBJECTS): LOCAL_FLAGS += -fno-tree-slp-vectorize
 $(LIB_OBJECTS): LOCAL_FLAGS += -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt \
 	-falign-functions=64
 

@@ -31,7 +31,7 @@ template <class Entry, class Request>
     const auto entries = queue.from(queue.posted);
     size_t count = 0;
     for (; count < most; count++) {
-        const auto [pointer, size, cookie] = requests[count];
+        const auto &[pointer, size, cookie] = requests[count];
         if (!pointer && size > 0) [[unlikely]]
             break;
         entries[count] = {pointer, size, cookie};
@@ -164,7 +164,7 @@ bool Jetty::arm()
 }
 
 // When completions do not all fit, the two directions take turns to go first.
-size_t Jetty::complete(Room room)
+[[gnu::always_inline]] inline size_t Jetty::complete(Room room)
 {
     if (sends_.empty())
         return complete_receives(room);
@@ -176,7 +176,7 @@ size_t Jetty::complete(Room room)
     return count;
 }
 
-size_t Jetty::complete_sends(Room room)
+[[gnu::always_inline]] inline size_t Jetty::complete_sends(Room room)
 {
     if (sends_done_ != sends_.posted && session().sender.ready(false)) [[unlikely]]
         advance_sends();
@@ -189,7 +189,7 @@ size_t Jetty::complete_sends(Room room)
     return count;
 }
 
-size_t Jetty::complete_receives(Room room)
+[[gnu::always_inline]] inline size_t Jetty::complete_receives(Room room)
 {
     const size_t most = std::min<size_t>(room.size(), receives_.posted - receives_.polled);
     const auto requests = receives_.from(receives_.polled);

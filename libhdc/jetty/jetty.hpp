@@ -41,9 +41,9 @@ private:
     bool arm() override;
 
     // These need the lock.
-    size_t complete(Room room);
-    size_t complete_sends(Room room);
-    size_t complete_receives(Room room);
+    inline size_t complete(Room room);
+    inline size_t complete_sends(Room room);
+    inline size_t complete_receives(Room room);
     void advance_sends();
     bool send_one(Send &send);
     bool receive_one(const hdc_recv_request &request, hdc_completion &completion);

@@ -31,6 +31,9 @@ public:
             .store(make_stamp(slot.position, kind, size, now_ns), std::memory_order_release);
     }
 
+    // Takes over from a copy that has only reserved one-line records.
+    void catch_up_with(const Writer &copy) { head_ = copy.head_; }
+
     // Takes the position up to which the reader has finished. False if no reader could be there.
     [[nodiscard]] bool take_credit(uint64_t credit)
     {

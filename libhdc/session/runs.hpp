@@ -27,7 +27,7 @@ template <class Message>
         ring::Writer::post(slot, ring::Kind::message, size);
         bytes += size;
     }
-    ring_ = ring;
+    ring_.catch_up_with(ring);
     count(stats_.messages, sent);
     count(stats_.bytes, bytes);
     wake_peer();
@@ -56,7 +56,7 @@ template <class Buffer, class Filled>
     }
     if (received == 0)
         return 0;
-    ring_ = ring;
+    ring_.move_to(ring.position());
     count(stats_.messages, received);
     count(stats_.bytes, bytes);
     if (ring.position() >= credit_due_) [[unlikely]]

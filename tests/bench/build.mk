@@ -13,12 +13,18 @@ $(BENCH): $(BENCH_OBJECTS) $(LIB_SHARED)
 	@mkdir -p $(@D) && echo "  LD   $@"
 	$(Q)$(LINK) $(BENCH_OBJECTS) $(BENCH_LIBS) $(LINK_LIBHDC) -o $@
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-programs charts
 bench-programs: $(BENCH) all
 	@$(MAKE) BUILD=$(BUILD)/unprobed CPPFLAGS=-DHDC_NO_PROBES $(BENCH_UNPROBED)
 
 bench:
 	@scripts/deps build vm bench
 	@$(MAKE) bench-programs
-	@scripts/vm env HDC_BACKEND=kmod $(BENCH) --module --json $(BUILD)/bench-module.json >/dev/null
+	@scripts/vm env HDC_BACKEND=kmod $(BENCH) --module --passes 1 --json $(BUILD)/bench-module.json >/dev/null
 	@$(BENCH) --include $(BUILD)/bench-module.json --json $(BUILD)/bench.json
+
+# Publishes the last run of `make bench`.
+charts:
+	@scripts/deps charts
+	cp $(BUILD)/bench.json docs/performance.json
+	scripts/charts docs/performance.json docs

@@ -16,7 +16,8 @@ namespace {
 
 constexpr const char *kUsage = R"(Usage: bench [OPTION...] [PATTERN...]
 Runs the cases whose names match a shell pattern, or all of them.
-  --rounds N     rounds for each case (25)
+  --rounds N     rounds for each case in each pass (9)
+  --passes N     times to go through the cases, in fresh processes (3)
   --only GLOB    run only such contenders, and judge no target; may be repeated
   --module       run the cases that need the kernel module
   --list         name the cases
@@ -25,7 +26,8 @@ Runs the cases whose names match a shell pattern, or all of them.
 )";
 
 struct Options {
-    size_t rounds = 25;
+    size_t rounds = 9;
+    size_t passes = 3;
     bool module = false;
     bool list = false;
     std::vector<std::string> only;
@@ -36,17 +38,17 @@ struct Options {
 
 Options parse(int argc, char **argv)
 {
-    const option known[] = {{"rounds", required_argument, nullptr, 'r'},
-                            {"only", required_argument, nullptr, 'o'},
-                            {"module", no_argument, nullptr, 'm'},
-                            {"list", no_argument, nullptr, 'l'},
-                            {"include", required_argument, nullptr, 'i'},
-                            {"json", required_argument, nullptr, 'j'},
-                            {}};
+    const option known[] = {
+        {"rounds", required_argument, nullptr, 'r'}, {"passes", required_argument, nullptr, 'p'},
+        {"only", required_argument, nullptr, 'o'},   {"module", no_argument, nullptr, 'm'},
+        {"list", no_argument, nullptr, 'l'},         {"include", required_argument, nullptr, 'i'},
+        {"json", required_argument, nullptr, 'j'},   {}};
     Options options;
     for (int letter; (letter = getopt_long(argc, argv, "", known, nullptr)) != -1;) {
         if (letter == 'r' && std::atoi(optarg) > 0)
             options.rounds = std::atoi(optarg);
+        else if (letter == 'p' && std::atoi(optarg) > 0)
+            options.passes = std::atoi(optarg);
         else if (letter == 'o')
             options.only.emplace_back(optarg);
         else if (letter == 'm')
@@ -89,31 +91,40 @@ std::vector<Case> choose(const Options &options)
 
 int run(const Options &options)
 {
-    Report report;
-    std::optional<IceoryxDaemon> daemon;
-    int status = EXIT_SUCCESS;
-    for (const Case &work : choose(options)) {
-        if (options.list) {
+    const std::vector<Case> cases = choose(options);
+    if (options.list) {
+        for (const Case &work : cases)
             std::puts(work.name.c_str());
-            continue;
-        }
-        if (!daemon && std::ranges::count(work.contenders, kIceoryx, &Contender::name))
-            daemon.emplace();
-        const std::vector<RoundResult> rounds = measure(work, options.rounds);
-        if (rounds.empty()) {
-            std::printf("%s: FAILED\n", work.name.c_str());
-            status = EXIT_FAILURE;
-        } else {
-            report.add(work, rounds);
+        return EXIT_SUCCESS;
+    }
+
+    // Cores keep their distance for seconds at a time, so passes far apart see both kinds.
+    std::vector<std::vector<RoundResult>> rounds(cases.size());
+    std::optional<IceoryxDaemon> daemon;
+    for (size_t pass = 0; pass < options.passes; pass++) {
+        std::fprintf(stderr, "pass %zu of %zu\n", pass + 1, options.passes);
+        for (size_t i = 0; i < cases.size(); i++) {
+            if (!daemon && std::ranges::count(cases[i].contenders, kIceoryx, &Contender::name))
+                daemon.emplace();
+            const size_t wanted =
+                std::min(options.rounds, (cases[i].most_rounds - 1) / options.passes + 1);
+            const std::vector<RoundResult> more = measure(cases[i], wanted);
+            if (more.empty())
+                die(cases[i].name + " failed");
+            rounds[i].insert(rounds[i].end(), more.begin(), more.end());
         }
     }
+
+    Report report;
+    for (size_t i = 0; i < cases.size(); i++)
+        report.add(cases[i], rounds[i]);
     if (!options.include.empty())
         report.add_saved(options.include);
-    if (!options.list && options.only.empty())
+    if (options.only.empty())
         report.print_targets();
     if (!options.json.empty())
         report.save(options.json);
-    return status;
+    return EXIT_SUCCESS;
 }
 
 std::vector<std::vector<Case> (*)()> &makers()

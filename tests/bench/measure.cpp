@@ -222,7 +222,7 @@ std::vector<RoundResult> measure(const Case &work, size_t rounds)
 {
     if (work.contenders.size() > RoundResult::kMostContenders)
         die("too many contenders");
-    rounds = std::min({rounds, work.most_rounds, kMostRounds});
+    rounds = std::min(rounds, kMostRounds);
     const size_t shared_size = work.contenders.size() * Meeting::kSharedSize;
     auto *board = new (map_shared(sizeof(Board))) Board;
     auto *shared = static_cast<std::byte *>(map_shared(shared_size));
