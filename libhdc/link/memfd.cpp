@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The link without the module: one sealed memfd holds both regions, and the handshake's socket
 // stays on as the doorbell and as the sign of life.
-#include "base/futex.hpp"
 #include "base/memfd.hpp"
+#include "base/futex.hpp"
 #include "link/backends.hpp"
 
 #include <fcntl.h>
