@@ -58,7 +58,7 @@ demo:
 
 lint:
 	@scripts/deps build test lint vm bench
-	@scripts/lint
+	+@scripts/lint
 
 clean:
 	rm -rf $(BUILD)
