@@ -286,6 +286,8 @@ bool Server::take_next(hdc_mail &mail, Taken &taken)
         InPlaceReader::Record record;
         const Result<bool> found =
             client.reader.peek(record) ? true : client.reader.find_next(record);
+        if (failed_with(found, ECONNRESET) && client.reader.skip_unposted(HDC_MAILBOX_MAX_ALLOCS))
+            continue;
         if (!found) {
             see_off(client, found.error().code, mail, taken);
             return true;

@@ -24,6 +24,25 @@ Result<bool> InPlaceReader::find_next(Record &record)
     return true;
 }
 
+// Records of one size start at the same places in every lap, so old payload never lies there.
+bool InPlaceReader::skip_unposted(size_t most)
+{
+    ring::Reader ahead = receiver_.ring_;
+    for (size_t skipped = 1; skipped < most; skipped++) {
+        const uint64_t next = ahead.position() + record_size_;
+        const uint64_t lap_end = ring::end_of_lap(ahead.position());
+        ahead.move_to(next + record_size_ > lap_end ? lap_end : next);
+        if (ahead.position() + record_size_ > receiver_.credit_ + ring::kSize)
+            break;
+        if (ahead.message_size() == payload_) {
+            receiver_.ring_.move_to(ahead.position());
+            update_limit();
+            return true;
+        }
+    }
+    return false;
+}
+
 void InPlaceReader::give_credit()
 {
     if (find_oldest() != receiver_.credit_)

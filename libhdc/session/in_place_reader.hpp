@@ -35,6 +35,10 @@ public:
     // False if there is no record yet. Fails after the last one of a session that has ended.
     Result<bool> find_next(Record &record);
 
+    // For a writer that has died: moves on to the first posted record among the next `most`, of
+    // which the first is unposted. False if there is none.
+    bool skip_unposted(size_t most);
+
     uint64_t next_stamp() const { return receiver_.ring_.stamp(); }
 
     [[gnu::always_inline]] void take(const Record &next)

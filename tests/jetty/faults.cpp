@@ -109,6 +109,31 @@ TEST_F(ServingFaults, AMailboxOutlivesManyClientsKilledAtRandom)
     EXPECT_EQ(Resources::count(), before);
 }
 
+TEST_F(ServingFaults, SlotsPostedBehindUnpostedOnesOutliveTheirClient)
+{
+    // The gaps lie in the ring's first lap, across the end of a lap, and across padding there.
+    const std::pair<size_t, uint64_t> runs[] = {{48, 0}, {48, 4090}, {2032, 250}, {1500, 330}};
+    for (const auto &[size, earlier] : runs) {
+        for (const uint64_t stride : {2, 9, HDC_MAILBOX_MAX_ALLOCS}) {
+            Mailbox mailbox = must(Mailbox::create(name_, size, 1));
+            const uint64_t total = earlier + HDC_MAILBOX_MAX_ALLOCS / stride;
+            const Child victim([&] {
+                Mailer mailer = must(Mailer::connect(name_, kLong));
+                for (uint64_t i = 0; i < total; i++) {
+                    for (uint64_t gap = 1; i >= earlier && gap < stride; gap++)
+                        must(mailer.alloc(kLong)).release();
+                    post(mailer, i);
+                }
+                raise(SIGKILL);
+            });
+            ASSERT_EQ(must(mailbox.recv(kLong)).kind(), HDC_MAIL_JOINED);
+            for (uint64_t i = 0; i < total; i++)
+                ASSERT_EQ(number_in(must(mailbox.recv(kLong))), i) << size << ", " << stride;
+            EXPECT_EQ(must(mailbox.recv(kLong)).kind(), HDC_MAIL_DIED);
+        }
+    }
+}
+
 TEST_F(ServingFaults, AKilledServerIsReportedAndItsNameWorksAtOnceWithAnotherSize)
 {
     for (const size_t size : {2000, 1000}) {

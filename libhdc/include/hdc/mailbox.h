@@ -178,8 +178,8 @@ HDC_API int hdc_mailer_connect(const char *name, const struct hdc_options *optio
  * hdc_mailer_alloc() - take the next slot
  * @mailer: the client
  * @timeout_ns: how long to wait for the server to free one
- * @out: receives the slot. Until it is posted or cancelled it holds up the later ones, and if the
- *     process dies first they are lost.
+ * @out: receives the slot. Until it is posted or cancelled it holds up the later ones, for as long
+ *     as the process lives.
  *
  * Return: as hdc_send(), or -ENOBUFS if the slot of HDC_MAILBOX_MAX_ALLOCS calls ago is still held.
  * While there is room, it may be the post that reports a server that has gone.
