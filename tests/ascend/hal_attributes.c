@@ -2,6 +2,8 @@
 /* What the platform and a session say about themselves. */
 #include "hal.h"
 
+#include <dlfcn.h>
+#include <hdc/hdc.h>
 #include <sched.h>
 
 TEST(the_platform_is_a_pcie_host)
@@ -93,6 +95,44 @@ TEST(the_sender_of_a_last_request_can_be_looked_up_until_its_close_is_reported)
     EQ(attribute(pair.session, HDC_SESSION_ATTR_PEER_CREATE_PID), pair.peer);
     FAILS(blocking_receive(pair.session), SOCKET_CLOSE);
     FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_VFID, &value), SOCKET_CLOSE);
+}
+
+static _Atomic int latest_priority;
+
+/* No call of the HAL shows a priority, so this watches it ask about each session that it opens. */
+__attribute__((visibility("default"))) int hdc_session_get_info(hdc_session *session,
+                                                                struct hdc_session_info *out)
+{
+    __typeof__(hdc_session_get_info) *original = dlsym(RTLD_NEXT, "hdc_session_get_info");
+    const int code = original(session, out);
+
+    latest_priority = code ?: (int)out->priority;
+    return code;
+}
+
+TEST(the_service_type_sets_the_priority_of_both_ends)
+{
+    const unsigned low = 1 << HDC_SERVICE_TYPE_PROFILING | 1 << HDC_SERVICE_TYPE_IDE1 |
+                         1 << HDC_SERVICE_TYPE_IDE2 | 1 << HDC_SERVICE_TYPE_LOG |
+                         1 << HDC_SERVICE_TYPE_BBOX | 1 << HDC_SERVICE_TYPE_IDE_FILE_TRANS |
+                         1 << HDC_SERVICE_TYPE_DUMP;
+
+    for (int service = 0; service <= HDC_SERVICE_TYPE_KMS; service++) {
+        const int expected = low >> service & 1 ? HDC_PRIORITY_LOW : HDC_PRIORITY_HIGH;
+        HDC_SERVER server = make_server(service);
+        pid_t child;
+
+        latest_priority = -1;
+        IN_CHILD (child) {
+            connect_one(make_client(service, 1));
+            EQ(latest_priority, expected);
+            await_step(service + 1);
+        }
+        accept_one(server);
+        EQ(latest_priority, expected);
+        reach_step(service + 1);
+        join_child(child);
+    }
 }
 
 TEST(a_peer_in_another_pid_namespace_is_a_container)

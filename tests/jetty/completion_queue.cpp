@@ -147,20 +147,6 @@ TEST_F(Cq, TheDescriptorIsReadableWhileWorkIsPending)
     EXPECT_FALSE(readable(fd));
 }
 
-// Each number is sent only after the last was answered, so one lost wake-up stops the run.
-void ask_at_random_moments(Session &session, uint64_t count)
-{
-    std::mt19937_64 random(seed());
-    for (uint64_t i = 0; i < count; i++) {
-        const std::chrono::nanoseconds gap(random() % (i % 64 == 0 ? 700'000 : 4000));
-        for (const auto end = std::chrono::steady_clock::now() + gap;
-             std::chrono::steady_clock::now() < end;) {
-        }
-        must(session.send(bytes_of(i)));
-        ASSERT_EQ(recv_number(session), i);
-    }
-}
-
 TEST_F(Cq, NoWakeUpIsLostInEpollLevelOrEdgeTriggered)
 {
     const uint64_t count = scaled(4000);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "jetty/fixture.hpp"
 
+#include <random>
+
 namespace hdc::test {
 
 uint64_t recv_number(Session &session, Timeout timeout)
@@ -16,6 +18,24 @@ uint64_t fill(Session &session)
     while (session.send(bytes_of(sent), no_wait))
         sent++;
     return sent;
+}
+
+void ask_at_random_moments(Session &session, uint64_t count, const std::function<void(uint64_t)> &ask)
+{
+    std::mt19937_64 random(seed());
+    for (uint64_t i = 0; i < count; i++) {
+        const std::chrono::nanoseconds gap(random() % (i % 64 == 0 ? 700'000 : 4000));
+        for (const auto end = std::chrono::steady_clock::now() + gap;
+             std::chrono::steady_clock::now() < end;) {
+        }
+        ask(i);
+        ASSERT_EQ(recv_number(session), i);
+    }
+}
+
+void ask_at_random_moments(Session &session, uint64_t count)
+{
+    ask_at_random_moments(session, count, [&](uint64_t i) { must(session.send(bytes_of(i))); });
 }
 
 void post(Mailer &mailer, uint64_t number)

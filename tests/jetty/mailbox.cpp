@@ -268,6 +268,24 @@ TEST_F(Mailboxes, ServeManyProcessesByHardPollingOrByDoorbell)
     }
 }
 
+TEST_F(Mailboxes, NeverSleepThroughASlot)
+{
+    const uint64_t count = scaled(2000);
+    for (const hdc_wait_policy policy : {HDC_WAIT_SLEEP, HDC_WAIT_ADAPTIVE}) {
+        Options options{};
+        options.wait_policy = policy;
+        open(1, 48, options);
+        Session answers = spawn([&](Session &far) {
+            Mailer mailer = must(Mailer::connect(name_, kLong));
+            ask_at_random_moments(far, count, [&](uint64_t i) { post(mailer, i); });
+        });
+        expect_news(HDC_MAIL_JOINED, 0);
+        for (uint64_t i = 0; i < count; i++)
+            must(answers.send(bytes_of(number_in(take()))));
+        children_.back().join();
+    }
+}
+
 TEST_F(Mailboxes, ThreadsShareBothEndsAndAShutdownWakesThem)
 {
     const uint64_t count = scaled(20'000);

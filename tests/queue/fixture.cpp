@@ -2,7 +2,6 @@
 #include "queue/fixture.hpp"
 
 #include <csignal>
-#include <filesystem>
 #include <unistd.h>
 
 namespace hdc::test {
@@ -98,17 +97,6 @@ bool Member::becomes_alone() const
 std::span<std::byte> bytes_of(const hdc_buffer &buffer)
 {
     return {static_cast<std::byte *>(buffer.data), buffer.length};
-}
-
-Child spawn(const std::function<void()> &body)
-{
-#ifdef __SANITIZE_ADDRESS__
-    // A child would inherit any lock of the sanitizer that a running thread holds.
-    for (const auto &entry : std::filesystem::directory_iterator("/proc/self/task"))
-        if (const pid_t task = std::stoi(entry.path().filename()); task != gettid())
-            eventually([&] { return asleep(task) || !exists(entry.path()); });
-#endif
-    return Child(body);
 }
 
 void signal_self_after(int signal, int64_t delay_ns)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "session/peers.hpp"
+#include "support/processes.hpp"
 
 #include <hdc/queue.h>
 
@@ -45,9 +46,6 @@ private:
 };
 
 std::span<std::byte> bytes_of(const hdc_buffer &buffer);
-
-// A Child of a process that has joined a group, and so has threads.
-Child spawn(const std::function<void()> &body);
 
 // Has the kernel send this process a signal, at whatever instruction it has reached by then.
 void signal_self_after(int signal, int64_t delay_ns);

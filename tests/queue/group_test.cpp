@@ -53,20 +53,6 @@ int open_socket(int (*attach)(int, const sockaddr *, socklen_t), const std::stri
     return fd;
 }
 
-// Runs `body` as the first process of new namespaces. False if they are not to be had.
-bool in_namespaces(int kinds, const std::function<void()> &body)
-{
-    const Baton verdict;
-    Child outer = spawn([&] {
-        const bool entered = unshare(kinds) == 0;
-        verdict.pass(entered);
-        if (entered)
-            Child(body).join();
-    });
-    outer.join();
-    return verdict.take();
-}
-
 TEST_F(Joining, RefusesBadOptions)
 {
     for (const hdc_group_options &bad : {hdc_group_options{kMiB - 1, 0, 0, {}},
@@ -271,14 +257,13 @@ TEST_F(Joining, ByPathWorksAcrossUsersAndNamespacesButByNameDoesNot)
 
 TEST_F(Joining, WithAReusedPidInheritsNoGrant)
 {
-    constexpr const char *kLastPid = "/proc/sys/kernel/ns_last_pid";
     const auto body = [&] {
         const Member owner(name);
         uint32_t queue;
         must(hdc_queue_create(owner, nullptr, nullptr, &queue));
         const Baton granted;
         const auto attach_as_100 = [&](int expected) {
-            std::ofstream(kLastPid) << 99;
+            choose_next_pid(100);
             return Child([&, expected] {
                 granted.take();
                 EXPECT_EQ(getpid(), 100);
@@ -294,7 +279,7 @@ TEST_F(Joining, WithAReusedPidInheritsNoGrant)
         granted.pass();
         attach_as_100(-EAGAIN).join();
     };
-    if (access(kLastPid, W_OK) != 0 || !in_namespaces(CLONE_NEWPID, body))
+    if (!may_choose_pids() || !in_namespaces(CLONE_NEWPID, body))
         GTEST_SKIP() << "cannot choose pids";
 }
 

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <fcntl.h>
 #include <fstream>
+#include <hdc/jetty.hpp>
+#include <hdc/mailbox.hpp>
 #include <hdc/queue.h>
 #include <pty.h>
 #include <sys/prctl.h>
@@ -96,6 +98,35 @@ TEST(Ls, NamesWhoIsBehindAndHoldsBlocksAndThenIsStoppedAndDead)
     laggard.kill();
     EXPECT_EQ(client().at("state"), "dead");
     EXPECT_EQ(client().at("unread"), "5");
+}
+
+TEST(Ls, NamesAMailboxAndAJettyThatHaveFallenBehind)
+{
+    const std::string box = unique_name(), line = unique_name();
+    Listener listener = Listener::listen(line).value();
+    allow_inspection();
+    const Baton ready;
+    const Child laggard([&] {
+        allow_inspection();
+        const Jetty jetty = Jetty::create(Session::connect(line).value()).value();
+        Mailbox mailbox = Mailbox::create(box, 1000, 0).value();
+        ready.pass();
+        mailbox.recv().value();
+        const Mail never_freed = mailbox.recv().value();
+        pause();
+    });
+    Session session = listener.accept().value();
+    ready.take();
+    Mailer mailer = Mailer::connect(box).value();
+    size_t posted = 0, sent = 0;
+    for (; Result<Slot> slot = mailer.alloc(no_wait); posted++)
+        ASSERT_TRUE(mailer.post(*std::move(slot), 0));
+    while (session.send(pattern(1000, 1), no_wait))
+        sent++;
+
+    const std::string pid = to_string(laggard.pid());
+    EXPECT_EQ(only(listed(box, "sessions"), {{"pid", pid}}).at("unread"), to_string(posted));
+    EXPECT_EQ(only(listed(line, "sessions"), {{"pid", pid}}).at("unread"), to_string(sent));
 }
 
 TEST(Ls, TellsACloseFromADeath)
