@@ -20,7 +20,8 @@ uint64_t fill(Session &session)
     return sent;
 }
 
-void ask_at_random_moments(Session &session, uint64_t count, const std::function<void(uint64_t)> &ask)
+void ask_at_random_moments(Session &session, uint64_t count,
+                           const std::function<void(uint64_t)> &ask)
 {
     std::mt19937_64 random(seed());
     for (uint64_t i = 0; i < count; i++) {

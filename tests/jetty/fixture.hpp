@@ -48,7 +48,8 @@ uint64_t fill(Session &session);
 // Each number goes only after the last has come back on the session, so one lost wake-up stops the
 // run. It goes on the session too, unless there is another way to `ask`.
 void ask_at_random_moments(Session &session, uint64_t count);
-void ask_at_random_moments(Session &session, uint64_t count, const std::function<void(uint64_t)> &ask);
+void ask_at_random_moments(Session &session, uint64_t count,
+                           const std::function<void(uint64_t)> &ask);
 
 // The next completion of a queue or a jetty.
 template <class Source>

@@ -142,7 +142,8 @@ TEST_F(Growth, IsLinearInQueuesAndRoutes)
         }
         must(hdc_routes_unbind(group, routes.data(), count));
         for (const hdc_route &route : routes)
-            must(hdc_queue_destroy(group, route.source) | hdc_queue_destroy(group, route.destination));
+            must(hdc_queue_destroy(group, route.source) |
+                 hdc_queue_destroy(group, route.destination));
     });
 }
 

@@ -51,7 +51,8 @@ TEST_F(Limits, OfSessions)
         const auto listen = [](const std::string &name, const hdc_options &options) {
             return hdc_listen(name.c_str(), &options, OwnedListener().out());
         };
-        expect_refusal(ENAMETOOLONG, "at most", [&] { return listen(std::string(kMega, 'n'), {}); });
+        expect_refusal(ENAMETOOLONG, "at most",
+                       [&] { return listen(std::string(kMega, 'n'), {}); });
         expect_refusal(EINVAL, "1 GiB", [&] {
             return listen(unique_name(), {.max_message_size = HDC_MAX_MESSAGE_SIZE + 1});
         });
@@ -96,7 +97,8 @@ TEST_F(Limits, OfJetties)
         must(hdc_jetty_open(pair.client.release(), &options, jetty.out()));
         const std::vector<hdc_recv_request> list(HDC_JETTY_MAX_DEPTH + 1);
         EXPECT_EQ(hdc_jetty_post_recv(jetty, list.data(), list.size()), HDC_JETTY_MAX_DEPTH);
-        expect_refusal(ENOBUFS, "depth", [&] { return hdc_jetty_post_recv(jetty, list.data(), 1); });
+        expect_refusal(ENOBUFS, "depth",
+                       [&] { return hdc_jetty_post_recv(jetty, list.data(), 1); });
     });
 }
 
@@ -164,7 +166,8 @@ TEST_F(Limits, OfQueuesAndGrants)
             const hdc_queue_options options{.depth = depth};
             return hdc_queue_create(group, name.c_str(), &options, &queue);
         };
-        expect_refusal(EINVAL, "limit of 8192", [&] { return create("", HDC_MAX_QUEUE_DEPTH + 1); });
+        expect_refusal(EINVAL, "limit of 8192",
+                       [&] { return create("", HDC_MAX_QUEUE_DEPTH + 1); });
         expect_refusal(ENAMETOOLONG, "127 bytes",
                        [&] { return create(std::string(HDC_QUEUE_NAME_MAX + 1, 'n'), 1); });
 

@@ -168,7 +168,8 @@ TEST_F(Messages, ThroughLoansViewsPiecesAndBatches)
     const uint64_t total = millions(5);
     Remote peer([&](hdc_session *session) {
         StreamWriter writer(session);
-        run_flat(total, [&](uint64_t) { return must(writer.step(kPatience, total)), writer.sent(); });
+        run_flat(total,
+                 [&](uint64_t) { return must(writer.step(kPatience, total)), writer.sent(); });
     });
     StreamReader reader(peer.session);
     run_flat(total, [&](uint64_t) { return must(reader.step(kPatience)), reader.received(); });
