@@ -21,27 +21,33 @@ constexpr int64_t kGraceForAnyHolder = 20 * kMillisecond;
 constexpr int64_t kGraceForDyingHolder = 10 * kSecond;
 constexpr int64_t kDirectoryLockLimit = kSecond;
 
+// A number some fields after the last `marker` in a file about a process; 0 if there is none.
+unsigned long read_proc(pid_t pid, const char *file_name, std::string_view marker,
+                        int skipped_fields, int base)
+{
+    char text[8192];
+    std::snprintf(text, sizeof text, "/proc/%d/%s", pid, file_name);
+    FILE *file = std::fopen(text, "re");
+    if (!file)
+        return 0;
+    const std::string_view whole(text, std::fread(text, 1, sizeof text - 1, file));
+    text[whole.size()] = '\0';
+    std::fclose(file);
+    size_t at = whole.rfind(marker);
+    if (at == whole.npos)
+        return 0;
+    for (at += marker.size(); skipped_fields > 0 && at != whole.npos; skipped_fields--)
+        at = whole.find(' ', at + 1);
+    return at == whole.npos ? 0 : std::strtoul(&text[at], nullptr, base);
+}
+
+// A SIGKILL stays among the shared pending signals from the kill to the very end.
 bool is_dying(pid_t pid)
 {
-    constexpr unsigned kExitingFlag = 0x4;
-    char line[1024];
-    std::snprintf(line, sizeof line, "/proc/%d/stat", pid);
-    FILE *file = std::fopen(line, "re");
-    if (!file)
-        return false;
-    line[std::fread(line, 1, sizeof line - 1, file)] = '\0';
-    std::fclose(file);
-
-    // The flags are the ninth field and the pending signals the thirty-first.
-    const char *after_name = std::strrchr(line, ')');
-    unsigned flags = 0;
-    unsigned long pending = 0;
-    if (after_name)
-        std::sscanf(after_name,
-                    ") %*s %*s %*s %*s %*s %*s %u %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s "
-                    "%*s %*s %*s %*s %*s %*s %*s %*s %*s %lu",
-                    &flags, &pending);
-    return (flags & kExitingFlag) || (pending & (1UL << (SIGKILL - 1)));
+    constexpr unsigned long kExitingFlag = 0x4;
+    constexpr int kFieldsBeforeFlags = 6;
+    return (read_proc(pid, "status", "ShdPnd:", 0, 16) & 1UL << (SIGKILL - 1)) ||
+           (read_proc(pid, "stat", ") ", kFieldsBeforeFlags, 10) & kExitingFlag);
 }
 
 // Peers hear of a death before the victim's sockets close, and may restart it at once.

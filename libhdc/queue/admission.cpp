@@ -140,7 +140,7 @@ void Admission::welcome(Fd socket) const
     else if (failed_with(newcomer->send(bytes, enclosed), EMFILE))
         welcome.refusal = EMFILE;
     if (welcome.refusal)
-        (void)newcomer->send(bytes);
+        std::ignore = newcomer->send(bytes);
 }
 
 // The flag turns away a newcomer that has been welcomed but has not enrolled, which would otherwise

@@ -96,7 +96,8 @@ void Allocator::enter(Shelf &shelf, const Span &span)
 Result<Span> Allocator::grow(uint32_t size_class)
 {
     const auto size = static_cast<int64_t>(kClasses[size_class].span_size());
-    if ((growth_before_sweep_ -= size) < 0) {
+    growth_before_sweep_ -= size;
+    if (growth_before_sweep_ < 0) {
         const auto committed = static_cast<int64_t>(heap_.sweep(Heap::Sweep::idle_spans));
         growth_before_sweep_ = std::max(kLeastGrowthBetweenSweeps, committed / 2);
     }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/keeper.hpp"
 
-#include "queue/thread.hpp"
+#include "base/thread.hpp"
 
 namespace hdc::queue {
 namespace {

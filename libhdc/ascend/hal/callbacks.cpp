@@ -2,7 +2,7 @@
 #include "ascend/hal/callbacks.hpp"
 
 #include "ascend/hal/server.hpp"
-#include "queue/thread.hpp"
+#include "base/thread.hpp"
 
 #include <optional>
 #include <unistd.h>
@@ -66,7 +66,7 @@ Dispatcher *Dispatcher::start()
     auto made = std::make_unique<Dispatcher>();
     if (!made->list)
         return nullptr;
-    auto thread = queue::start_thread("hdc-callbacks", [self = made.get()] { self->run(); });
+    auto thread = start_thread("hdc-callbacks", [self = made.get()] { self->run(); });
     if (!thread)
         return nullptr;
     thread->detach();

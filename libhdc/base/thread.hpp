@@ -8,7 +8,7 @@
 #include <system_error>
 #include <thread>
 
-namespace hdc::queue {
+namespace hdc {
 
 // The thread has every signal blocked from its start, so that it takes none meant for the program.
 template <class Body>
@@ -31,4 +31,4 @@ Result<std::thread> start_thread(const char *name, Body body)
     return thread;
 }
 
-} // namespace hdc::queue
+} // namespace hdc
