@@ -62,7 +62,7 @@ void FileLock::close(Fd file)
         return;
     Deadline never(-1);
     for (const Purpose purpose : {reaping, control})
-        (void)poll_for_lock([&] { return take_turn(purpose); }, never);
+        std::ignore = poll_for_lock([&] { return take_turn(purpose); }, never);
     file = {};
     vacate_all();
 }

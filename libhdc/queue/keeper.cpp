@@ -38,7 +38,7 @@ void Keeper::run()
         if (catch_up())
             timeout = next_sweep_ns_ ? std::max<int64_t>(next_sweep_ns_ - now_ns(), 0) : -1;
         Deadline deadline(timeout);
-        (void)await_readable(epoll_->fd(), deadline);
+        std::ignore = await_readable(epoll_->fd(), deadline);
         epoll_event room[64];
         for (const epoll_event &event : epoll_->ready(room))
             handle(event.data.u64);

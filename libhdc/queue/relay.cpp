@@ -61,7 +61,7 @@ void Relay::run()
                 if (watch.armed)
                     fire_if_ready(key, watch);
         }
-        (void)bell.sleep(ticket, never);
+        std::ignore = bell.sleep(ticket, never);
     }
 }
 

@@ -92,7 +92,7 @@ Result<> BlockPool::commit(size_t start, size_t end)
     const size_t last = round_up(end, kChunk) / kChunk;
     if (chunk_committed_.size() < last)
         chunk_committed_.resize(last);
-    const Result<> backed = channel_.link->commit(bulk_ + first * kChunk, (last - first) * kChunk);
+    Result<> backed = channel_.link->commit(bulk_ + first * kChunk, (last - first) * kChunk);
     if (!backed) {
         // Keep neither the part that was backed nor idle blocks that press on the same limit.
         trim();

@@ -43,7 +43,7 @@ void Direction::record(const hdc_timing &timing, bool slow)
         copy_counters(stats_.slowest, timing);
 }
 
-Failure Direction::counted(Error error)
+Failure Direction::counted(const Error &error)
 {
     switch (error.code) {
     case EAGAIN:

@@ -93,7 +93,7 @@ protected:
 private:
     void answer_peer();
     void record(const hdc_timing &timing, bool slow);
-    [[gnu::cold]] Failure counted(Error error);
+    [[gnu::cold]] Failure counted(const Error &error);
 
     int64_t probed_at_ = now_ns(CLOCK_MONOTONIC_COARSE);
     uint64_t progress_when_probed_ = 0;

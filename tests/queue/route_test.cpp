@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/fixture.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <random>
 
