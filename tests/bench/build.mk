@@ -23,8 +23,7 @@ bench:
 	@scripts/vm env HDC_BACKEND=kmod $(BENCH) --module --passes 1 --json $(BUILD)/bench-module.json >/dev/null
 	@$(BENCH) --include $(BUILD)/bench-module.json --json $(BUILD)/bench.json
 
-# Publishes the last run of `make bench`.
+# Redraws the manual's charts from the last run of `make bench`.
 charts:
 	@scripts/deps charts
-	cp $(BUILD)/bench.json docs/performance.json
-	scripts/charts docs/performance.json docs
+	scripts/charts $(BUILD)/bench.json docs
