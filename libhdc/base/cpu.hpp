@@ -54,6 +54,16 @@ inline void compiler_fence()
     std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
+// Keeps earlier loads before later ones.
+inline void load_fence()
+{
+#if defined(__x86_64__)
+    compiler_fence();
+#else
+    __sync_synchronize();
+#endif
+}
+
 inline void full_fence()
 {
     __sync_synchronize();

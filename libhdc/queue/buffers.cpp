@@ -67,7 +67,7 @@ void Buffers::read_user_data(BufferIndex index, size_t offset, std::span<std::by
 bool Buffers::copy_out(BufferIndex head, State state, const hdc_message &message) const
 {
     const auto unchanged = [&] {
-        std::atomic_thread_fence(std::memory_order_acquire);
+        load_fence();
         return memory_.header(head).state.load() == state;
     };
     if (message.user_size > 0) {

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <tuple>
 
 namespace hdc::queue {
 namespace {

@@ -68,7 +68,7 @@ bool Buffers::recount(BufferIndex origin)
             const State state = header.state;
             if (header.size_class != kReferenceClass || header.origin != origin)
                 continue;
-            std::atomic_thread_fence(std::memory_order_acquire);
+            load_fence();
             const State::Kind kind = state.kind();
             if (header.state.load() != state ||
                 (kind == State::counting && !(state.detail() & State::kInDoubt)))

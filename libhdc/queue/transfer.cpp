@@ -113,7 +113,7 @@ Result<> Transfer::with_front(QueueId id, int64_t timeout_ns, Watch &watch, Use 
         return with_front(id, timeout_ns, watch, [&](const Fifo &fifo, const Fifo::Front &front) {
             const Header &header = memory_.header(front.index);
             message.length = header.message_length;
-            std::atomic_thread_fence(std::memory_order_acquire);
+            load_fence();
             if (message.length > message.capacity)
                 return header.state.load() == front.state;
             if (!fifo.take(front, self_))
