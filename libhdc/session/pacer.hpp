@@ -14,6 +14,9 @@ public:
     static constexpr int64_t kShort = 1500;
     static constexpr int64_t kLong = 5000;
 
+    // A writer of short messages that is this many ahead is out of the reader's way.
+    static constexpr uint64_t kSafeLead = 256;
+
     // Ask whenever the ring is found empty, with the totals so far.
     bool should_hold_off(uint64_t received, uint64_t bytes_so_far, uint64_t sent)
     {
@@ -37,6 +40,14 @@ public:
         return true;
     }
 
+    // A reader can also trail its writer so closely that they slow each other, and yet never find
+    // the ring empty. Ask at each credit; `pauses` counts this end's sends and waits.
+    bool may_be_trailing(uint64_t received, uint64_t pauses)
+    {
+        const uint64_t messages = received - std::exchange(received_at_credit_, received);
+        return std::exchange(pauses_, pauses) == pauses && messages >= kTorrentMessages;
+    }
+
     int64_t duration() const { return duration_; }
 
     static void hold_off(int64_t ns) { relax_for(ns); }
@@ -53,6 +64,8 @@ private:
     uint64_t received_ = 0;
     uint64_t bytes_ = 0;
     uint64_t sent_ = 0;
+    uint64_t received_at_credit_ = 0;
+    uint64_t pauses_ = 0;
     unsigned trial_interval_ = kShortestTrialInterval;
     unsigned waits_to_trial_ = kShortestTrialInterval;
 };

@@ -265,6 +265,17 @@ void Receiver::give_credit()
     channel_.own.credit.store(credit_, std::memory_order_release);
     announce_room();
     sleeper_.note_progress(messages());
+    keep_distance();
+}
+
+void Receiver::keep_distance()
+{
+    const uint64_t pauses = read_counter(stats_.stalls) + read_counter(channel_.own.send.messages);
+    if (!pacer_.may_be_trailing(messages(), pauses) || !spinner_.may_spin())
+        return;
+    const uint64_t lead = read_counter(channel_.peer.send.messages) - messages();
+    if (lead > 0 && lead < Pacer::kSafeLead && !channel_.shares_cpu_with_peer())
+        Pacer::hold_off(Pacer::kShort);
 }
 
 bool Receiver::blocked()

@@ -123,6 +123,7 @@ private:
     void give_credit();
     bool blocked();
     bool consult_pacer();
+    void keep_distance();
 
     bool give_up();
     Watched watch();
