@@ -12,4 +12,5 @@ $(BUILD)/tests/soak_test: $(call objects,$(wildcard tests/soak/*.cpp)) $(TEST_SU
 	@mkdir -p $(@D) && echo "  LD   $@"
 	$(Q)$(LINK) $(filter %.o,$^) $(LINK_LIBHDC) -lgtest -o $@
 
-tests/soak/kills tests/soak/races: | $(SOAK_REPEATED)
+.PHONY: tests/soak/kills tests/soak/races
+tests/soak/kills tests/soak/races: $(SOAK_REPEATED)
