@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The Ascend queue calls beside the plain C calls, on queues of the same group.
+#include "bench/buffer_calls.hpp"
 #include "bench/workloads.hpp"
 
 #include <hdc/ascend/acl/acl_tdt_queue.h>
@@ -78,19 +79,13 @@ struct PlainBuffers : Queues {
     template <class Fill>
     void send(size_t size, Fill fill) const
     {
-        hdc_buffer buffer;
-        check(hdc_buffer_alloc(group, size, &buffer));
-        fill(buffer.data);
-        check(hdc_enqueue(group, out, buffer.handle, HDC_FOREVER));
+        enqueue_filled(group, out, size, fill);
     }
 
     template <class Read>
     void recv(Read read) const
     {
-        hdc_buffer buffer;
-        check(hdc_dequeue(group, in, HDC_FOREVER, &buffer));
-        read(buffer.data);
-        check(hdc_buffer_free(group, buffer.handle));
+        dequeue_and_read(group, in, read);
     }
 };
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "bench/buffer_calls.hpp"
 #include "bench/peers.hpp"
 #include "bench/workloads.hpp"
 
@@ -35,27 +36,15 @@ struct QueueTransport {
     template <class Fill>
     void send(size_t size, Fill fill) const
     {
-        hdc_buffer buffer;
-        check(hdc_buffer_alloc(group, size, &buffer));
-        fill(buffer.data);
-        check(hdc_enqueue(group, out, buffer.handle, HDC_FOREVER));
+        enqueue_filled(group, out, size, fill);
     }
 
     template <class Read>
     void recv(Read read) const
     {
-        take(in, read);
+        dequeue_and_read(group, in, read);
         if (second_in != HDC_ANY_QUEUE)
-            take(second_in, read);
-    }
-
-    template <class Read>
-    void take(uint32_t queue, Read read) const
-    {
-        hdc_buffer buffer;
-        check(hdc_dequeue(group, queue, HDC_FOREVER, &buffer));
-        read(buffer.data);
-        check(hdc_buffer_free(group, buffer.handle));
+            dequeue_and_read(group, second_in, read);
     }
 
     uint32_t create(const std::string &name) const
