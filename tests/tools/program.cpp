@@ -121,6 +121,13 @@ std::string Program::err() const
     return contents(streams_[1]);
 }
 
+bool Program::running() const
+{
+    siginfo_t exit{};
+    waitid(P_PID, pid_, &exit, WEXITED | WNOHANG | WNOWAIT);
+    return exit.si_pid == 0;
+}
+
 int Program::wait()
 {
     int status = -1;
@@ -136,11 +143,11 @@ int Program::interrupt()
 
 bool Program::says(const std::string &text) const
 {
-    for (siginfo_t exit{};; usleep(5000)) {
-        waitid(P_PID, pid_, &exit, WEXITED | WNOHANG | WNOWAIT);
+    for (;; usleep(5000)) {
+        const bool ended = !running();
         if (out().contains(text) || err().contains(text))
             return true;
-        if (exit.si_pid)
+        if (ended)
             return false;
     }
 }

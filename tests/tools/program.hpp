@@ -33,6 +33,7 @@ public:
     ~Program();
 
     pid_t pid() const { return pid_; }
+    bool running() const;
     std::string out() const;
     std::string err() const;
 

@@ -32,13 +32,18 @@ double count(const std::string &json, const char *operation)
     return phase(json, operation, "total").number("count");
 }
 
+void await_stop(const Program &program)
+{
+    siginfo_t stop;
+    waitid(P_PID, program.pid(), &stop, WSTOPPED | WEXITED | WNOWAIT);
+}
+
 // It plays once it gets SIGCONT.
 Program stopped(Words command)
 {
     command.insert(command.begin() + 1, "stop");
     Program program(command);
-    siginfo_t stop;
-    waitid(P_PID, program.pid(), &stop, WSTOPPED | WEXITED | WNOWAIT);
+    await_stop(program);
     return program;
 }
 
@@ -218,6 +223,19 @@ TEST(Scripts, FollowThePhaseTable)
         expect_phases_in(scripts[operation], static_cast<hdc_operation>(operation));
 }
 
+// bpftrace acts on SIGINT only once its epoll_wait is interrupted, and a second SIGINT could kill it
+// while it prints. Stopping it interrupts the wait too.
+int end_script(Program &script)
+{
+    kill(script.pid(), SIGINT);
+    for (; script.running(); usleep(200'000)) {
+        kill(script.pid(), SIGSTOP);
+        await_stop(script);
+        kill(script.pid(), SIGCONT);
+    }
+    return script.wait();
+}
+
 // bpftrace is slow to start, so all watch one run.
 TEST_F(Tracer, EachScriptCountsKnownTraffic)
 {
@@ -234,11 +252,9 @@ TEST_F(Tracer, EachScriptCountsKnownTraffic)
 
     play(shared);
     play(linked);
-    for (const auto &[name, script] : scripts)
-        kill(script.pid(), SIGINT);
     std::string all;
     for (auto &[name, script] : scripts) {
-        EXPECT_EQ(script.wait(), 0) << name;
+        EXPECT_EQ(end_script(script), 0) << name;
         EXPECT_EQ(script.err(), "") << name;
         all += script.out();
     }
