@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "tools/backend.hpp"
+#include "tools/child.hpp"
 #include "tools/commands.hpp"
 #include "tools/inspect/module.hpp"
 #include "tools/library.hpp"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "tools/child.hpp"
 #include "tools/library.hpp"
 #include "tools/report.hpp"
 

@@ -5,6 +5,7 @@
 #include "tools/text.hpp"
 
 #include <sys/ioctl.h>
+#include <tuple>
 #include <unistd.h>
 
 namespace hdcctl {

@@ -3,34 +3,17 @@
 
 #include "tools/text.hpp"
 
-#include <cstring>
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/limits.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <system_error>
 #include <unistd.h>
 
 namespace hdcctl {
 namespace {
-
-std::optional<std::string> read_to_end(int fd)
-{
-    std::string text;
-    char piece[16384];
-    while (const ssize_t size = read(fd, piece, sizeof piece)) {
-        if (size < 0)
-            return std::nullopt;
-        text.append(piece, size);
-    }
-    return text;
-}
 
 timespec to_timespec(int64_t ns)
 {
@@ -77,14 +60,6 @@ std::optional<size_t> await_readable(const std::vector<int> &fds, int64_t timeou
     return std::nullopt;
 }
 
-Descriptor watch_exit(pid_t pid)
-{
-    Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
-    if (!process)
-        fail_system(fmt::format("watch process {}", pid));
-    return process;
-}
-
 void write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -95,6 +70,18 @@ void write_all(int fd, const void *data, size_t size)
         else if (errno != EAGAIN || poll(&room, 1, -1) < 0)
             fail_system("write the output");
     }
+}
+
+std::optional<std::string> read_to_end(int fd)
+{
+    std::string text;
+    char piece[16384];
+    while (const ssize_t size = read(fd, piece, sizeof piece)) {
+        if (size < 0)
+            return std::nullopt;
+        text.append(piece, size);
+    }
+    return text;
 }
 
 std::optional<std::string> read_file(const std::string &path)
@@ -164,84 +151,6 @@ siginfo_t Interrupts::take() const
     const timespec at_once{};
     sigtimedwait(&signals_, &signal, &at_once);
     return signal;
-}
-
-Child::Child(const std::function<void()> &body) : pid_(fork())
-{
-    if (pid_ < 0)
-        fail_system("start a process");
-    if (pid_ > 0) {
-        exited_ = watch_exit(pid_);
-        return;
-    }
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    try {
-        body();
-    } catch (const std::exception &error) {
-        complain(error.what());
-        _exit(EXIT_FAILURE);
-    }
-    _exit(EXIT_SUCCESS);
-}
-
-Child::~Child()
-{
-    if (pid_ > 0) {
-        kill(pid_, SIGKILL);
-        wait();
-    }
-}
-
-int Child::wait()
-{
-    int status = 0;
-    waitpid(std::exchange(pid_, 0), &status, 0);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-void execute(const std::vector<std::string> &command)
-{
-    std::vector<char *> words(command.size() + 1);
-    for (size_t index = 0; index < command.size(); index++)
-        words[index] = const_cast<char *>(command[index].c_str());
-    sigset_t none;
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, nullptr);
-    execvp(words[0], words.data());
-    const int error = errno;
-    complain(fmt::format("cannot run {}: {}", command[0], std::strerror(error)));
-    _exit(error == ENOENT ? 127 : 126);
-}
-
-std::string output_of(const std::vector<std::string> &command)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        fail_system("create a pipe");
-    const Descriptor reader(ends[0]);
-    Descriptor writer(ends[1]);
-    const Child child([&] {
-        dup2(writer.get(), STDOUT_FILENO);
-        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
-        execute(command);
-    });
-    writer = Descriptor();
-    return read_to_end(reader.get()).value_or("");
-}
-
-std::string find_program(const std::string &name)
-{
-    const auto runnable = [](const std::string &path) {
-        struct stat file{};
-        return stat(path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
-               access(path.c_str(), X_OK) == 0;
-    };
-    if (name.contains('/'))
-        return runnable(name) ? name : "";
-    for (const std::string &directory : split(std::getenv("PATH") ?: "/bin:/usr/bin", ':'))
-        if (std::string path = fmt::format("{}/{}", directory, name); runnable(path))
-            return path;
-    return "";
 }
 
 } // namespace hdcctl

@@ -3,13 +3,12 @@
 
 #include <csignal>
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-// Descriptors, files, signals and child processes. Failures are exceptions, which end the command.
+// Descriptors, files and signals. Failures are exceptions, which end the command.
 namespace hdcctl {
 
 constexpr int64_t kMillisecond = 1'000'000;
@@ -46,12 +45,10 @@ private:
 // The index of the first descriptor that is readable, or none at the time limit.
 std::optional<size_t> await_readable(const std::vector<int> &fds, int64_t timeout_ns = kNoLimit);
 
-// Readable once the process has exited.
-Descriptor watch_exit(pid_t pid);
-
 void write_all(int fd, const void *data, size_t size);
 
 // None if it cannot be read, and then errno says why.
+std::optional<std::string> read_to_end(int fd);
 std::optional<std::string> read_file(const std::string &path);
 
 // Empty if it cannot be read.
@@ -78,37 +75,5 @@ private:
     sigset_t mask_before_;
     Descriptor fd_;
 };
-
-// Runs a function in a forked process, which is killed if this is destroyed first.
-class Child {
-public:
-    explicit Child(const std::function<void()> &body);
-    Child(Child &&other) noexcept
-        : pid_(std::exchange(other.pid_, 0)), exited_(std::move(other.exited_))
-    {
-    }
-    ~Child();
-
-    pid_t pid() const { return pid_; }
-
-    // Readable once it has exited.
-    int fd() const { return exited_.get(); }
-
-    // Its exit status as a shell would give it.
-    int wait();
-
-private:
-    pid_t pid_;
-    Descriptor exited_;
-};
-
-// Replaces this process, or exits as a shell would.
-[[noreturn]] void execute(const std::vector<std::string> &command);
-
-// What a command writes to standard output. Its complaints are dropped.
-std::string output_of(const std::vector<std::string> &command);
-
-// Where a shell would find a program; empty if nowhere.
-std::string find_program(const std::string &name);
 
 } // namespace hdcctl

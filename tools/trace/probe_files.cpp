@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "tools/trace/probe_files.hpp"
 
+#include "tools/child.hpp"
 #include "tools/inspect/process.hpp"
 
 #include <dlfcn.h>

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // A script names its probes "usdt:*:hdc:...", which bpftrace can resolve only within one process.
 // For the whole host, each is replaced by a list with the files that hold it.
+#include "tools/child.hpp"
 #include "tools/commands.hpp"
 #include "tools/trace/probe_files.hpp"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "tools/child.hpp"
 #include "tools/commands.hpp"
 #include "tools/listing.hpp"
 #include "tools/trace/tracer.hpp"

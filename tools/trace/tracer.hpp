@@ -6,6 +6,7 @@
 #include "tools/selection.hpp"
 #include "tools/trace/probe_files.hpp"
 
+#include <functional>
 #include <memory>
 
 struct bpf_link;
