@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-// The ls and stat commands.
 #include "tools/commands.hpp"
 #include "tools/inspect/process.hpp"
 #include "tools/listing.hpp"
-
-#include <stdexcept>
 
 namespace hdcctl {
 namespace {
@@ -53,15 +50,6 @@ Table group_table(const std::vector<SeenGroup> &groups)
     return table;
 }
 
-Table queue_table(const std::vector<SeenGroup> &groups, Record (*columns)(const hdc_queue_info &))
-{
-    Table table;
-    for (const SeenGroup &group : groups)
-        for (const hdc_queue_info &queue : group.queues)
-            table.push_back(identify(group, queue) + columns(queue));
-    return table;
-}
-
 Table route_table(const std::vector<SeenGroup> &groups)
 {
     Table table;
@@ -71,84 +59,6 @@ Table route_table(const std::vector<SeenGroup> &groups)
                              {"source", route.source},
                              {"destination", route.destination}});
     return table;
-}
-
-Record queue_counters(const hdc_queue_info &queue)
-{
-    return {{"backlog", queue.backlog},   {"depth", queue.depth},
-            {"enqueued", queue.enqueued}, {"dequeued", queue.dequeued},
-            {"full", queue.times_full},   {"overwritten", queue.overwritten},
-            {"expired", queue.expired},   {"unrouted", queue.unrouted}};
-}
-
-Record counters(const hdc_direction_stats &stats)
-{
-    return {{"messages", stats.messages},
-            {"moved", size_of(stats.bytes)},
-            {"stalls", stats.stalls},
-            {"sleeps", stats.sleeps},
-            {"wakeups", stats.wakeups},
-            {"timeouts", stats.timeouts},
-            {"interruptions", stats.interruptions},
-            {"too_big", stats.too_big},
-            {"disconnects", stats.disconnects},
-            {"protocol_errors", stats.protocol_errors},
-            {"other_errors", stats.other_errors},
-            {"blocks_held", stats.blocks_held},
-            {"slow", stats.slow}};
-}
-
-Record timings(const hdc_end_stats &stats, int side)
-{
-    const hdc_operation opening = side ? HDC_OP_ACCEPT : HDC_OP_CONNECT;
-    Record record = {{hdc_operation_name(opening), breakdown(opening, stats.open)}};
-    if (stats.send.slowest.total_ns)
-        record.push_back({"slowest_send", breakdown(HDC_OP_SEND, stats.send.slowest)});
-    if (stats.recv.slowest.total_ns)
-        record.push_back({"slowest_recv", breakdown(HDC_OP_RECV, stats.recv.slowest)});
-    return record;
-}
-
-Record end_heading(const SeenSession &session, int side)
-{
-    const std::optional<uint64_t> committed = session.ends[side].committed_bytes;
-    return owner(session, side) + identify(session, side) +
-           Record{{"committed", size_of(committed.value_or(0)), committed.has_value()}};
-}
-
-Record end_in_full(const SeenSession &session, int side)
-{
-    const SessionEnd &end = session.ends[side];
-    Record record = end_heading(session, side);
-    if (!end.stats)
-        return record;
-    return record +
-           Record{{"send", counters(end.stats->send)}, {"recv", counters(end.stats->recv)}} +
-           timings(*end.stats, side);
-}
-
-// The ends, their counters side by side, and a line for each timing.
-std::string describe(const SeenSession &session)
-{
-    Table table;
-    for (const Field &counter : counters({}))
-        table.push_back({{"counter", counter.key}});
-    std::string lines;
-    for (const int side : {0, 1}) {
-        const auto &stats = session.ends[side].stats;
-        if (!stats)
-            continue;
-        const std::string end = side ? "server " : "client ";
-        const Record sends = counters(stats->send);
-        const Record receives = counters(stats->recv);
-        for (size_t row = 0; row < table.size(); row++)
-            table[row] = table[row] + Record{{end + "send", sends[row].value},
-                                             {end + "recv", receives[row].value}};
-        for (const auto &[what, phases, known] : timings(*stats, side))
-            lines += end + what + ": " + to_text(phases) + '\n';
-    }
-    const std::string ends = to_columns({end_heading(session, 0), end_heading(session, 1)});
-    return lines.empty() ? ends : ends + '\n' + to_columns(table) + '\n' + lines;
 }
 
 } // namespace
@@ -167,29 +77,6 @@ int run_ls(const Selection &selection, Format format)
     if (text.empty())
         complain("found no listener, session or group");
     print(text);
-    return EXIT_SUCCESS;
-}
-
-int run_stat(const Selection &selection, Format format)
-{
-    const std::vector<SeenSession> sessions = find_sessions(selection);
-    const Table queues = queue_table(find_groups(find_listeners(), selection), queue_counters);
-    if (sessions.empty() && queues.empty())
-        throw std::runtime_error("found no such session or queue");
-
-    if (format == Format::json) {
-        Table ends;
-        for (const SeenSession &session : sessions)
-            for (const int side : {0, 1})
-                ends.push_back(end_in_full(session, side));
-        print(to_json({{"sessions", ends}, {"queues", queues}}));
-        return EXIT_SUCCESS;
-    }
-    const char *gap = "";
-    for (const SeenSession &session : sessions)
-        print(std::exchange(gap, "\n") + describe(session));
-    if (!queues.empty())
-        print(gap + to_columns(queues));
     return EXIT_SUCCESS;
 }
 
