@@ -4,7 +4,6 @@
 #include "ascend/hal/callbacks.hpp"
 
 #include <climits>
-#include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 namespace hdc::ascend {
@@ -29,8 +28,7 @@ void Target::stop_being_watched()
 
 Result<std::shared_ptr<Watchlist>> Watchlist::create()
 {
-    Fd epoll =
-        HDC_TRY(Fd::create("create an epoll set", [] { return epoll_create1(EPOLL_CLOEXEC); }));
+    Epoll epoll = HDC_TRY(Epoll::create());
     Fd bell = HDC_TRY(Fd::create("create an eventfd", [] { return eventfd(0, EFD_CLOEXEC); }));
     std::shared_ptr<Watchlist> list(new Watchlist(std::move(epoll), std::move(bell)));
     HDC_TRY(list->watch(list->bell_.get(), nullptr));
@@ -56,7 +54,7 @@ void Watchlist::remove(const Target &target)
 {
     const std::lock_guard lock(mutex_);
     if (const auto gone = watched_.extract(target.handle())) {
-        epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, gone.mapped().fd, nullptr);
+        epoll_.remove(gone.mapped().fd);
         std::erase(suspects_, target.handle());
     }
 }
@@ -104,10 +102,7 @@ void Watchlist::close()
 
 Result<> Watchlist::watch(int fd, const void *handle) const
 {
-    epoll_event event{.events = EPOLLIN | EPOLLET, .data = {.ptr = const_cast<void *>(handle)}};
-    if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) < 0)
-        return fail_system("watch a descriptor");
-    return {};
+    return epoll_.add(fd, reinterpret_cast<uintptr_t>(handle), EPOLLIN | EPOLLET);
 }
 
 void Watchlist::suspect(const void *handle)
@@ -130,7 +125,7 @@ Result<> Watchlist::gather(std::unique_lock<std::mutex> &lock, int64_t timeout_n
     epoll_event edges[kEdgesAtOnce];
     waiters_++;
     lock.unlock();
-    const int count = epoll_wait(epoll_.get(), edges, kEdgesAtOnce,
+    const int count = epoll_wait(epoll_.fd(), edges, kEdgesAtOnce,
                                  static_cast<int>(std::min<int64_t>(timeout_ms, INT_MAX)));
     lock.lock();
     waiters_--;
@@ -138,7 +133,7 @@ Result<> Watchlist::gather(std::unique_lock<std::mutex> &lock, int64_t timeout_n
         return fail_system("wait for descriptors");
     errno = 0;
     for (int i = 0; i < count; i++)
-        suspect(edges[i].data.ptr);
+        suspect(reinterpret_cast<const void *>(edges[i].data.u64));
     return {};
 }
 

@@ -4,7 +4,7 @@
 #include "ascend/hal/endpoint.hpp"
 #include "ascend/hal/handles.hpp"
 #include "base/deadline.hpp"
-#include "base/fd.hpp"
+#include "base/epoll.hpp"
 
 #include <deque>
 #include <functional>
@@ -70,7 +70,7 @@ private:
         bool unsettled = false;
     };
 
-    Watchlist(Fd epoll, Fd bell) : epoll_(std::move(epoll)), bell_(std::move(bell)) {}
+    Watchlist(Epoll epoll, Fd bell) : epoll_(std::move(epoll)), bell_(std::move(bell)) {}
 
     Result<> watch(int fd, const void *handle) const;
     void suspect(const void *handle);
@@ -83,7 +83,7 @@ private:
         int fd;
     };
 
-    const Fd epoll_;
+    const Epoll epoll_;
     const Fd bell_;
     std::mutex mutex_; // guards all below
     std::unordered_map<const void *, Watched> watched_;
