@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A producer streams numbered messages to a consumer, with several requests in flight at each end.
- */
+/* A producer streams numbered messages to a consumer. Each keeps several requests in flight. */
 #include <hdc/jetty.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,8 +56,7 @@ static uint64_t consume(hdc_jetty *jetty)
         receives[i] = (struct hdc_recv_request){&numbers[i], sizeof numbers[i], i};
     check(hdc_jetty_post_recv(jetty, receives, DEPTH));
 
-    /* When the producer closes, the receives that are left complete with -EPIPE, and then so does
-     * the poll. */
+    /* After the producer's close, the remaining receives end with -EPIPE, and then the poll. */
     while ((count = hdc_jetty_poll(jetty, done, DEPTH, HDC_FOREVER)) > 0) {
         for (ssize_t i = 0; i < count && done[i].status == 0; i++) {
             in_order += numbers[done[i].request] == in_order;

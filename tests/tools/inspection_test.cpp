@@ -348,8 +348,7 @@ TEST(Doctor, TellsTheModulesTroublesApart)
         GTEST_SKIP() << "needs the module, and root in a throwaway machine";
     const std::string unloaded =
         "mount -t tmpfs none /dev; mknod /dev/null c 1 3; mount -t tmpfs none /sys/module; ";
-    // The host may have no /lib/modules to mount over, so all of /lib is replaced by links to
-    // itself.
+    // The host may have no /lib/modules to mount over, so /lib is replaced by links to itself.
     const std::string installed = unloaded + R"sh(
         mkdir -p /tmp/real /tmp/lib; mount --bind /lib /tmp/real; mount -t tmpfs none /tmp/lib
         ln -s /tmp/real/* /tmp/lib; rm -f /tmp/lib/modules

@@ -23,7 +23,7 @@ class Session final : public Target {
 public:
     Session(NativeSession native, Endpoint where, std::shared_ptr<Tally> tally);
 
-    // Gives a session that its tally already counts a handle. Null if the table is full.
+    // Issues a handle, or null if the table is full. `tally` must count the session already.
     static HDC_SESSION open(NativeSession native, Endpoint where, std::shared_ptr<Tally> tally);
 
     // False if another call closed it first.
