@@ -10,7 +10,6 @@ namespace hdc {
 
 constexpr size_t kKiB = 1024;
 constexpr size_t kMiB = 1024 * kKiB;
-constexpr size_t kGiB = 1024 * kMiB;
 
 // Layouts are in multiples of this, so that they suit any page size.
 constexpr size_t kLargestPage = 64 * kKiB;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "completion/edges.hpp"
 
-#include <sys/eventfd.h>
+#include "base/eventfd.hpp"
 
 namespace hdc {
 namespace {
@@ -14,8 +14,7 @@ constexpr uint32_t kEdge = EPOLLIN | EPOLLRDHUP | EPOLLET;
 Result<Edges> Edges::create()
 {
     Epoll all = HDC_TRY(Epoll::create());
-    Fd event = HDC_TRY(
-        Fd::create("create an eventfd", [] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); }));
+    Fd event = HDC_TRY(create_eventfd());
     HDC_TRY(all.add(event.get(), 0, kEdge));
     return Edges(std::move(all), std::move(event));
 }

@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/fd.hpp"
-
-#include <sys/eventfd.h>
+#include "base/eventfd.hpp"
 
 namespace hdc::queue {
-
-inline Result<Fd> create_eventfd()
-{
-    return Fd::create("create an eventfd", [] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); });
-}
 
 // Work that callers leave to their member's own thread.
 class Chores {

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/relay.hpp"
 
+#include "base/eventfd.hpp"
 #include "base/thread.hpp"
-#include "queue/chores.hpp"
 
 namespace hdc::queue {
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/roster.hpp"
 
-#include "queue/chores.hpp"
+#include "base/eventfd.hpp"
 #include "queue/identity.hpp"
 
 #include <cstring>
