@@ -316,7 +316,7 @@ TEST_F(Buffers, HaveOwnersInCpp)
 
     Buffer buffer = group.allocate(10).value();
     ASSERT_TRUE(buffer.set_length(3) && buffer.append(group.allocate(4).value()));
-    EXPECT_EQ(buffer.chain_at(1)->bytes().size(), 4U);
+    EXPECT_EQ(buffer.chain_get(1)->bytes().size(), 4U);
     ASSERT_TRUE(source.enqueue(buffer.share().value()) && source.enqueue_copy({}));
     EXPECT_EQ(source.enqueue(std::move(buffer), no_wait).error(),
               std::errc::resource_unavailable_try_again);

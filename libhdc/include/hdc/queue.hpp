@@ -135,7 +135,7 @@ public:
         return detail::amount(hdc_chain_count(group_, buffer_.handle));
     }
 
-    [[nodiscard]] Result<BufferRef> chain_at(uint32_t index) const
+    [[nodiscard]] Result<BufferRef> chain_get(uint32_t index) const
     {
         hdc_buffer member;
         if (const int code = hdc_chain_get(group_, buffer_.handle, index, &member); code < 0)
