@@ -39,10 +39,27 @@ void Keeper::run()
             timeout = next_sweep_ns_ ? std::max<int64_t>(next_sweep_ns_ - now_ns(), 0) : -1;
         Deadline deadline(timeout);
         std::ignore = await_readable(epoll_->fd(), deadline);
-        epoll_event room[64];
-        for (const epoll_event &event : epoll_->ready(room))
-            handle(event.data.u64);
+        take_events();
     }
+    reap_before_leaving();
+}
+
+void Keeper::take_events()
+{
+    epoll_event room[kMostSources];
+    for (const epoll_event &event : epoll_->ready(room))
+        handle(event.data.u64);
+}
+
+// A dead member that still had its place would keep the last living one from ending the group.
+void Keeper::reap_before_leaving()
+{
+    try {
+        std::ignore = watch_new_members();
+    } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): reap those that are known
+    }
+    take_events();
+    reap_the_dead();
 }
 
 void Keeper::handle(uint64_t source)

@@ -26,6 +26,7 @@ public:
 private:
     // Keys in the epoll set, beside the ids of members.
     enum Source : uint64_t { kRosterBell = HDC_MAX_MEMBERS, kChores, kListener = kGroupMark };
+    static constexpr size_t kMostSources = HDC_MAX_MEMBERS + 3;
 
     struct Peer {
         uint64_t serial = 0;
@@ -34,6 +35,8 @@ private:
     };
 
     void run();
+    void take_events();
+    void reap_before_leaving();
     void handle(uint64_t source);
     bool catch_up();
     Result<> watch_new_members();

@@ -15,12 +15,6 @@ namespace {
 
 using Deaths = InGroup;
 
-bool has_changed(const Child &child, int how)
-{
-    siginfo_t info{};
-    return waitid(P_PID, child.pid(), &info, how | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
-}
-
 // Workers do a bit of everything until a timer's signal strikes. The test's own process consumes
 // three queues that no worker takes from, and there it must get every message once and in order.
 //

@@ -94,6 +94,29 @@ TEST_F(Joining, AGroupOutlivesItsFounderAndGoesWithItsLastMember)
     }
 }
 
+// The stop keeps the survivor's thread from hearing of the death before the survivor leaves.
+TEST_F(Joining, TheLastToLeaveRemovesTheSocketEvenJustAfterADeath)
+{
+    for (size_t round = 0; round < scaled(20); round++) {
+        const Baton joined;
+        Child victim([&] {
+            const Member member(path);
+            joined.pass();
+            pause();
+        });
+        joined.take();
+        Child survivor([&] {
+            const Member member(path);
+            raise(SIGSTOP);
+        });
+        ASSERT_TRUE(eventually([&] { return has_changed(survivor, WSTOPPED); }));
+        victim.kill();
+        kill(survivor.pid(), SIGCONT);
+        survivor.join();
+        ASSERT_NE(access(path.c_str(), F_OK), 0);
+    }
+}
+
 TEST_F(Joining, StartsAfreshAfterEveryMemberWasKilled)
 {
     for (const std::string &where : {name, path}) {
