@@ -15,6 +15,19 @@ Fd::Fd(int fd, const ForkBarrier &barrier) : fd_(fd)
     }
 }
 
+void Fd::adopt_all(std::span<const int> fds, std::span<Fd> owners, const ForkBarrier &barrier)
+{
+    for (size_t i = 0; i < fds.size(); i++) {
+        try {
+            owners[i] = Fd(fds[i], barrier);
+        } catch (...) {
+            for (const int rest : fds.subspan(i + 1))
+                close(rest);
+            throw;
+        }
+    }
+}
+
 Fd::~Fd()
 {
     if (fd_ < 0 || origin_.inherited())

@@ -3,6 +3,8 @@
 
 #include "base/fork.hpp"
 
+#include <span>
+
 namespace hdc {
 
 // Owns a descriptor, which a forked child closes at once.
@@ -30,6 +32,10 @@ public:
             return fail_system(action);
         return Fd(fd, barrier);
     }
+
+    // Gives each of `fds` to its place in `owners`. If this throws, it closes those left over.
+    static void adopt_all(std::span<const int> fds, std::span<Fd> owners,
+                          const ForkBarrier &barrier);
 
     int get() const { return fd_; }
     explicit operator bool() const { return fd_ >= 0; }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/deadline.hpp"
-#include "base/fd.hpp"
 #include "endpoint/address.hpp"
+#include "endpoint/passing.hpp"
 
 #include <array>
 #include <span>
@@ -11,13 +11,10 @@
 namespace hdc {
 
 // What one receive took from a socket.
-struct Packet {
+struct Packet : Receipt {
     static constexpr size_t kMaxDescriptors = 4;
 
-    size_t size = 0; // 0 once the peer has hung up
     std::array<Fd, kMaxDescriptors> descriptors;
-    size_t descriptor_count = 0;
-    bool descriptors_dropped = false; // this process had no room for them
 };
 
 Result<Fd> open_socket(int type);

@@ -2,6 +2,7 @@
 #include "queue/roster.hpp"
 
 #include "base/eventfd.hpp"
+#include "endpoint/passing.hpp"
 #include "queue/identity.hpp"
 
 #include <cstring>
@@ -11,28 +12,14 @@
 namespace hdc::queue {
 namespace {
 
+// A message is a list of these, newest first, so the first is its author's. Its descriptors are the
+// bell and then a pipe for each entry.
 struct Entry {
     uint64_t serial;
     uint64_t member;
 };
 
-// Its descriptors are the bell and then a pipe for each entry. The first entry is its author's.
-struct Message {
-    Message()
-    {
-        header.msg_iov = &piece;
-        header.msg_iovlen = 1;
-        header.msg_control = control;
-        header.msg_controllen = sizeof control;
-    }
-
-    int *descriptors() { return reinterpret_cast<int *>(CMSG_DATA(CMSG_FIRSTHDR(&header))); }
-
-    Entry entries[HDC_MAX_MEMBERS]{};
-    alignas(cmsghdr) char control[CMSG_SPACE((HDC_MAX_MEMBERS + 1) * sizeof(int))]{};
-    iovec piece{entries, sizeof entries};
-    msghdr header{};
-};
+static_assert(HDC_MAX_MEMBERS + 1 <= kMostDescriptorsPassed);
 
 template <class Call>
 Result<std::pair<Fd, Fd>> create_pair(const char *action, Call call)
@@ -41,7 +28,9 @@ Result<std::pair<Fd, Fd>> create_pair(const char *action, Call call)
     int ends[2];
     if (call(ends) < 0)
         return fail_system(action);
-    return std::pair(Fd(ends[0], barrier), Fd(ends[1], barrier));
+    Fd owners[2];
+    Fd::adopt_all(ends, owners, barrier);
+    return std::pair(std::move(owners[0]), std::move(owners[1]));
 }
 
 } // namespace
@@ -102,46 +91,32 @@ Result<std::vector<Roster::Lifeline>> Roster::read() const
 
 Result<std::vector<Roster::Lifeline>> Roster::read(Fd &bell) const
 {
-    Message message;
-    std::vector<Lifeline> lifelines;
-    lifelines.reserve(HDC_MAX_MEMBERS);
-    const ForkBarrier barrier;
-    if (recvmsg(board_.out.get(), &message.header, MSG_PEEK | MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
-        return fail_system("read the group's roster");
-    if (const cmsghdr *rights = CMSG_FIRSTHDR(&message.header)) {
-        const std::span descriptors(message.descriptors(),
-                                    (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
-        bell = Fd(descriptors.front(), barrier);
-        for (const Entry *entry = message.entries; const int pipe : descriptors.subspan(1)) {
-            lifelines.push_back({static_cast<MemberId>(entry->member % HDC_MAX_MEMBERS),
-                                 entry->serial, Fd(pipe, barrier)});
-            entry++;
-        }
-    }
-    if (message.header.msg_flags & MSG_CTRUNC)
+    Entry entries[HDC_MAX_MEMBERS]{};
+    Fd descriptors[HDC_MAX_MEMBERS + 1];
+    const Receipt receipt = HDC_TRY(receive_with_descriptors(
+        "read the group's roster", board_.out.get(), std::as_writable_bytes(std::span(entries)),
+        descriptors, MSG_PEEK));
+    if (receipt.descriptors_dropped)
         return fail(EMFILE, "this process has no room for a descriptor for each member");
+    bell = std::move(descriptors[0]);
+    std::vector<Lifeline> lifelines;
+    for (size_t i = 0; i + 1 < receipt.descriptor_count; i++)
+        lifelines.push_back({static_cast<MemberId>(entries[i].member % HDC_MAX_MEMBERS),
+                             entries[i].serial, std::move(descriptors[i + 1])});
     return lifelines;
 }
 
 // The new message goes up before the old ones come down, so there is always one.
 Result<> Roster::post(const std::vector<Lifeline> &lifelines) const
 {
-    Message message;
-    const size_t descriptor_bytes = (lifelines.size() + 1) * sizeof(int);
-    message.piece.iov_len = lifelines.size() * sizeof(Entry);
-    message.header.msg_controllen = CMSG_SPACE(descriptor_bytes);
-    cmsghdr *rights = CMSG_FIRSTHDR(&message.header);
-    rights->cmsg_len = CMSG_LEN(descriptor_bytes);
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    message.descriptors()[0] = bell_.get();
-    for (size_t i = 0; i < lifelines.size(); i++) {
-        message.entries[i] = {lifelines[i].serial, lifelines[i].member};
-        message.descriptors()[i + 1] = lifelines[i].pipe.get();
+    std::vector<Entry> entries;
+    std::vector<int> descriptors{bell_.get()};
+    for (const Lifeline &lifeline : lifelines) {
+        entries.push_back({lifeline.serial, lifeline.member});
+        descriptors.push_back(lifeline.pipe.get());
     }
-    if (sendmsg(board_.in.get(), &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
-        return errno == ETOOMANYREFS ? fail(EMFILE, "this user has too many descriptors in flight")
-                                     : fail_system("post the group's roster");
+    HDC_TRY(send_with_descriptors("post the group's roster", board_.in.get(),
+                                  std::as_bytes(std::span(entries)), descriptors));
 
     const int out = board_.out.get();
     Entry author{};

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+// Members of a group that are short of descriptors or of private memory.
+#include "queue/fixture.hpp"
+
+#include <csignal>
+#include <list>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace {
+
+// How many more of this thread's allocations succeed before one fails; negative for all.
+thread_local int allocations_left = -1;
+
+} // namespace
+
+// Out of line, or the compiler takes these for a mismatch of new and free.
+[[gnu::noinline]] void *operator new(size_t size, const std::nothrow_t &) noexcept
+{
+    return allocations_left >= 0 && allocations_left-- == 0 ? nullptr : std::malloc(size);
+}
+
+[[gnu::noinline]] void *operator new(size_t size)
+{
+    return operator new(size, std::nothrow) ?: throw std::bad_alloc();
+}
+
+[[gnu::noinline]] void operator delete(void *memory) noexcept
+{
+    std::free(memory);
+}
+
+[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept
+{
+    std::free(memory);
+}
+
+namespace hdc::test {
+namespace {
+
+// A group whose first members are all in one other process.
+class Shortages : public LeakChecked {
+protected:
+    static constexpr uint32_t kCrowd = 6;
+
+    Shortages() { gathered.take(); }
+
+    // Opens descriptors until only `spare` numbers below `end` are vacant.
+    static void crowd_out(int end, int spare)
+    {
+        std::vector<int> opened;
+        for (int fd = 0; fd >= 0 && fd < end - 1;)
+            opened.push_back(fd = dup(STDERR_FILENO));
+        for (const int fd : std::span(opened).first(spare))
+            close(fd);
+    }
+
+    const std::string name = unique_name();
+    const Baton gathered;
+    const Child crowd{[this] {
+        std::list<Member> members;
+        while (members.size() < kCrowd)
+            members.emplace_back(name);
+        gathered.pass();
+        pause();
+    }};
+};
+
+// The library allocates when it first meets a high descriptor, so each gets its turn to be that.
+TEST_F(Shortages, AJoinThatCannotAllocateLeavesNoDescriptorOpen)
+{
+    for (int spare = 0; spare < 20; spare++) {
+        Child([&] {
+            crowd_out(960, spare);
+            const Resources before = Resources::count();
+            hdc_group *group = nullptr;
+            int code = -ENOMEM;
+            for (int allowed = 0; code == -ENOMEM; allowed++) {
+                allocations_left = allowed;
+                code = hdc_group_join(name.c_str(), nullptr, kPatience, &group);
+                allocations_left = -1;
+            }
+            EXPECT_EQ(code, 0) << hdc_last_error();
+            hdc_group_leave(group);
+            EXPECT_EQ(Resources::count(), before) << "with " << spare << " low descriptors";
+        }).join();
+    }
+}
+
+} // namespace
+} // namespace hdc::test
