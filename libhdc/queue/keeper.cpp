@@ -92,14 +92,17 @@ try {
 // A place is reused only after its last member has been reaped.
 Result<> Keeper::watch_new_members()
 {
-    for (Roster::Lifeline &lifeline : HDC_TRY(admission_.roster().read())) {
-        Peer &peer = peers_[lifeline.member];
-        if (lifeline.serial <= peer.serial || lifeline.member == admission_.roster().self())
-            continue;
-        HDC_TRY(epoll_->add(lifeline.pipe.get(), lifeline.member));
-        if (peer.lifeline)
-            epoll_->remove(peer.lifeline.get());
-        peer = {.serial = lifeline.serial, .lifeline = std::move(lifeline.pipe), .to_reap = false};
+    std::vector<Roster::Lifeline> newcomers = HDC_TRY(admission_.roster().read_after(last_serial_));
+    for (; !newcomers.empty(); newcomers.pop_back()) {
+        Roster::Lifeline &lifeline = newcomers.back();
+        if (lifeline.member != admission_.roster().self()) {
+            HDC_TRY(epoll_->add(lifeline.pipe.get(), lifeline.member));
+            Peer &peer = peers_[lifeline.member];
+            if (peer.lifeline)
+                epoll_->remove(peer.lifeline.get());
+            peer = {.serial = lifeline.serial, .lifeline = std::move(lifeline.pipe)};
+        }
+        last_serial_ = lifeline.serial;
     }
     return {};
 }

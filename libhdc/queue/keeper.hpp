@@ -51,6 +51,7 @@ private:
     Chores &chores_;
     std::optional<Epoll> epoll_;
     std::array<Peer, HDC_MAX_MEMBERS> peers_;
+    uint64_t last_serial_ = 0; // of the newest member that has been seen
     bool roster_changed_ = false;
     bool newcomers_wait_ = false;
     int64_t next_advance_ns_ = 0;

@@ -67,7 +67,7 @@ Result<Roster> Roster::enrol(const Memory &memory, Board board, Deadline &deadli
     if (root.last_serial == 0)
         roster.bell_ = HDC_TRY(create_eventfd());
     else
-        lifelines = HDC_TRY(roster.read(roster.bell_));
+        lifelines = HDC_TRY(roster.read_after(0, roster.bell_));
     std::erase_if(lifelines, [&](const Lifeline &each) {
         return root.members[each.member].serial != each.serial;
     });
@@ -83,27 +83,37 @@ Result<Roster> Roster::enrol(const Memory &memory, Board board, Deadline &deadli
     return roster;
 }
 
-Result<std::vector<Roster::Lifeline>> Roster::read() const
+Result<std::vector<Roster::Lifeline>> Roster::read_after(uint64_t serial) const
 {
     Fd bell;
-    return read(bell);
+    return read_after(serial, bell);
 }
 
-Result<std::vector<Roster::Lifeline>> Roster::read(Fd &bell) const
+// Copies of the older pipes could fill this process's table of descriptors, so this asks for one
+// pipe, and then for as many as the message turns out to have that are new.
+Result<std::vector<Roster::Lifeline>> Roster::read_after(uint64_t serial, Fd &bell) const
 {
-    Entry entries[HDC_MAX_MEMBERS]{};
-    Fd descriptors[HDC_MAX_MEMBERS + 1];
-    const Receipt receipt = HDC_TRY(receive_with_descriptors(
-        "read the group's roster", board_.out.get(), std::as_writable_bytes(std::span(entries)),
-        descriptors, MSG_PEEK));
-    if (receipt.descriptors_dropped)
-        return fail(EMFILE, "this process has no room for a descriptor for each member");
-    bell = std::move(descriptors[0]);
-    std::vector<Lifeline> lifelines;
-    for (size_t i = 0; i + 1 < receipt.descriptor_count; i++)
-        lifelines.push_back({static_cast<MemberId>(entries[i].member % HDC_MAX_MEMBERS),
-                             entries[i].serial, std::move(descriptors[i + 1])});
-    return lifelines;
+    for (size_t wanted = 1;;) {
+        Entry entries[HDC_MAX_MEMBERS]{};
+        std::vector<Fd> descriptors(1 + wanted);
+        const Receipt receipt = HDC_TRY(receive_with_descriptors(
+            "read the group's roster", board_.out.get(), std::as_writable_bytes(std::span(entries)),
+            descriptors, MSG_PEEK));
+        if (receipt.descriptors_dropped)
+            return fail(EMFILE, "this process has no room for a descriptor for each member");
+        const size_t newer = std::ranges::count_if(
+            entries, [&](const Entry &entry) { return entry.serial > serial; });
+        if (newer > std::exchange(wanted, newer))
+            continue;
+
+        bell = std::move(descriptors[0]);
+        std::vector<Lifeline> lifelines;
+        lifelines.reserve(newer);
+        for (size_t i = 0; i < newer; i++)
+            lifelines.push_back({static_cast<MemberId>(entries[i].member % HDC_MAX_MEMBERS),
+                                 entries[i].serial, std::move(descriptors[1 + i])});
+        return lifelines;
+    }
 }
 
 // The new message goes up before the old ones come down, so there is always one.

@@ -28,7 +28,8 @@ public:
     // Takes a vacant place. Fails with ECANCELED if the last member has left meanwhile.
     static Result<Roster> enrol(const Memory &memory, Board board, Deadline &deadline);
 
-    Result<std::vector<Lifeline>> read() const;
+    // The members that enrolled after the one with this serial, newest first.
+    Result<std::vector<Lifeline>> read_after(uint64_t serial) const;
 
     MemberId self() const { return self_; }
     uint64_t serial() const { return serial_; }
@@ -40,7 +41,7 @@ public:
 private:
     explicit Roster(Board board) : board_(std::move(board)) {}
 
-    Result<std::vector<Lifeline>> read(Fd &bell) const;
+    Result<std::vector<Lifeline>> read_after(uint64_t serial, Fd &bell) const;
     Result<> post(const std::vector<Lifeline> &lifelines) const;
 
     Board board_;

@@ -88,5 +88,31 @@ TEST_F(Shortages, AJoinThatCannotAllocateLeavesNoDescriptorOpen)
     }
 }
 
+TEST_F(Shortages, AMemberWithFewDescriptorsToSpareStillSeesANewcomerDie)
+{
+    const Baton ready;
+    const Baton bereaved;
+    Child survivor([&] {
+        const Member member(name);
+        const rlimit low{256, 256};
+        ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
+        crowd_out(256, 3);
+        ready.pass();
+        bereaved.take();
+        EXPECT_TRUE(eventually([&] { return member.info().members == kCrowd + 1; }));
+        EXPECT_EQ(member.info().buffers, 0U);
+    });
+    ready.take();
+    kill(crowd.pid(), SIGSTOP);
+    ASSERT_TRUE(eventually([&] { return has_changed(crowd, WSTOPPED); }));
+    Child([&] {
+        const Member newcomer(name);
+        newcomer.allocate(1);
+        _exit(0);
+    }).join();
+    bereaved.pass();
+    survivor.join();
+}
+
 } // namespace
 } // namespace hdc::test
