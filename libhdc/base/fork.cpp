@@ -21,10 +21,13 @@ std::vector<bool> &owned()
 
 } // namespace
 
+// Fork handlers are installed at load time. A first use could race another thread's fork, and leave
+// the child waiting for an initialisation that never ends.
+const int ForkBarrier::installed_ = pthread_atfork(
+    [] { pthread_rwlock_wrlock(&forking); }, [] { pthread_rwlock_unlock(&forking); }, in_child);
+
 ForkBarrier::ForkBarrier()
 {
-    [[maybe_unused]] static const int installed = pthread_atfork(
-        [] { pthread_rwlock_wrlock(&forking); }, [] { pthread_rwlock_unlock(&forking); }, in_child);
     pthread_rwlock_rdlock(&forking);
 }
 

@@ -40,6 +40,8 @@ public:
 
 private:
     static void in_child();
+
+    static const int installed_;
 };
 
 } // namespace hdc

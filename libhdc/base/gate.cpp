@@ -36,12 +36,13 @@ void abandon_seats()
     pool_mutex.unlock();
 }
 
+const bool seats_ready =
+    pthread_key_create(&seat_key, vacate) == 0 &&
+    pthread_atfork([] { pool_mutex.lock(); }, [] { pool_mutex.unlock(); }, abandon_seats) == 0;
+
 bool take_seat()
 {
-    static const bool ready =
-        pthread_key_create(&seat_key, vacate) == 0 &&
-        pthread_atfork([] { pool_mutex.lock(); }, [] { pool_mutex.unlock(); }, abandon_seats) == 0;
-    if (!ready)
+    if (!seats_ready)
         return false;
     const std::lock_guard lock(pool_mutex);
     Seat *seat =

@@ -17,9 +17,10 @@ void vacate_all()
         flag.store(false);
 }
 
+[[maybe_unused]] const int installed = pthread_atfork(nullptr, nullptr, vacate_all);
+
 bool take_turn(int purpose)
 {
-    [[maybe_unused]] static const int installed = pthread_atfork(nullptr, nullptr, vacate_all);
     return !in_use[purpose].exchange(true);
 }
 

@@ -11,14 +11,15 @@ namespace {
 
 constexpr int64_t kJoinTimeout = 30 * kSecond;
 
+const bool forgets_in_children =
+    pthread_atfork(nullptr, nullptr, [] { joined_group = nullptr; }) == 0;
+
 } // namespace
 
 constinit std::atomic<hdc_group *> joined_group;
 
 hdc_group *join_group()
 try {
-    static const bool forgets_in_children =
-        pthread_atfork(nullptr, nullptr, [] { joined_group = nullptr; }) == 0;
     const std::string name = native_name("ascend.queues");
     hdc_group *group = nullptr;
     Deadline deadline(kJoinTimeout);

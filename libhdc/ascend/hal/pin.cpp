@@ -29,6 +29,9 @@ void forget_perches()
     this_perch.enrolled = false;
 }
 
+const bool ready = pthread_key_create(&perch_key, withdraw) == 0 &&
+                   pthread_atfork(nullptr, nullptr, forget_perches) == 0;
+
 bool pinned_by_anyone(const void *handle)
 {
     const TableLock lock;
@@ -44,8 +47,6 @@ constinit thread_local Perch this_perch{};
 
 void Pin::allow(const Object &object)
 {
-    static const bool ready = pthread_key_create(&perch_key, withdraw) == 0 &&
-                              pthread_atfork(nullptr, nullptr, forget_perches) == 0;
     if (!ready || !membarrier::available() || pthread_setspecific(perch_key, &this_perch) != 0)
         return;
     const TableLock lock;
