@@ -3,7 +3,7 @@ BENCH := $(BUILD)/tests/bench
 BENCH_OBJECTS := $(call objects,$(wildcard tests/bench/*.cpp))
 BENCH_UNPROBED := $(BUILD)/unprobed/lib/libhdc.so
 BENCH_FLAGS = $(addprefix -isystem ,$(wildcard /usr/include/iceoryx/v*)) \
-	-DUNPROBED_LIBRARY='"$(BENCH_UNPROBED)"'
+	-DUNPROBED_LIBRARY='"$(BENCH_UNPROBED)"' -DHDCCTL='"$(HDCCTL)"'
 BENCH_LIBS += -lucp -lucs -lzmq -liceoryx_binding_c
 
 $(BUILD)/obj/tests/bench/%.o: TEST_FLAGS = -Itests -O2 -g1 $(BENCH_FLAGS)
