@@ -42,7 +42,7 @@ int client(const std::string &name)
 int main()
 {
     const std::string name = "mailbox-" + std::to_string(getpid());
-    hdc::Result<hdc::Mailbox> mailbox = hdc::Mailbox::create(name, sizeof(int64_t), kClients);
+    hdc::Result<hdc::Mailbox> mailbox = hdc::Mailbox::open(name, sizeof(int64_t), kClients);
     if (!mailbox)
         give_up();
     for (uint32_t i = 0; i < kClients; i++)

@@ -98,7 +98,7 @@ bool succeeded(pid_t stage)
 
 void capture(const hdc::Group &group, const hdc::Queue &raw, int number)
 {
-    hdc::Buffer frame = must(group.allocate(kFrameSize));
+    hdc::Buffer frame = must(group.alloc(kFrameSize));
     frame.bytes().front() = frame.bytes().back() = std::byte(number);
     must(frame.set_user_data(bytes_of(number)));
     must(raw.enqueue(std::move(frame)));

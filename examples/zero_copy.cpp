@@ -25,7 +25,7 @@ int camera(const std::string &name)
 {
     hdc::Session session = must(hdc::Session::connect(name));
     for (int shade = 0; shade < kFrames; shade++) {
-        hdc::Loan frame = must(session.loan(kFrameSize));
+        hdc::Loan frame = must(session.take_loan(kFrameSize));
         std::ranges::fill(frame.bytes(), static_cast<std::byte>(shade));
         must(session.send(std::move(frame)));
     }

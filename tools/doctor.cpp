@@ -90,7 +90,7 @@ uint32_t backend_in_use()
 {
     const std::string name = scratch_name();
     hdc::Listener listener = listen_on(name);
-    hdc::Connector connector = must(hdc::Connector::start(name), "connect");
+    hdc::Connector connector = must(hdc::Connector::open(name), "connect");
     hdc::Session server = must(listener.accept(std::chrono::seconds(5)), "accept");
     hdc::Session client = must(connector.finish(), "connect");
     must(client.send({}), "send");

@@ -55,7 +55,7 @@ int hdc_connect(const char *name, const hdc_options *options, int64_t timeout_ns
     return guarded(
         [&]() -> Result<> {
             Deadline deadline(timeout_ns);
-            Connector connector = HDC_TRY(Connector::start(name, options, deadline));
+            Connector connector = HDC_TRY(Connector::open(name, options, deadline));
             return hand_out(connector.finish(deadline), out);
         },
         out);
@@ -66,7 +66,7 @@ int hdc_connector_open(const char *name, const hdc_options *options, hdc_connect
     return guarded(
         [&]() -> Result<> {
             Deadline at_once(0);
-            Connector connector = HDC_TRY(Connector::start(name, options, at_once));
+            Connector connector = HDC_TRY(Connector::open(name, options, at_once));
             return hand_out<Connector>(std::make_unique<Connector>(std::move(connector)), out);
         },
         out);

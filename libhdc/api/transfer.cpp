@@ -78,7 +78,7 @@ ssize_t hdc_recv(hdc_session *session, void *buffer, size_t capacity, int64_t ti
 int hdc_sendv(hdc_session *session, const iovec *pieces, size_t count, int64_t timeout_ns)
 {
     return guarded(
-        [&] { return unwrap(session).sender.send_gathered({pieces, count}, Deadline(timeout_ns)); },
+        [&] { return unwrap(session).sender.sendv({pieces, count}, Deadline(timeout_ns)); },
         session, unless_empty(pieces, count));
 }
 

@@ -181,7 +181,7 @@ void CompletionQueue::pace()
             high_.any_of([](Member &member) { return !member.wants_hold_off(); }))
             return;
     }
-    Pacer::hold_off(Pacer::kShort);
+    relax_for(Pacer::kShort);
 }
 
 // The lock is dropped between looks, so that other threads can add and close members.

@@ -81,13 +81,33 @@ Result<Jetty *> Jetty::open(Session &session, CompletionQueue *queue,
     return opened;
 }
 
+// Completes the oldest receive if `attempt(buffer, capacity)` gives a size.
+template <class Attempt>
+[[gnu::always_inline]] inline bool Jetty::receive_next(hdc_completion &completion, Attempt attempt)
+{
+    if (receives_.empty())
+        return false;
+    const hdc_recv_request &request = receives_.from(receives_.polled)[0];
+    const ssize_t size = attempt(request.buffer, request.capacity);
+    if (size < 0)
+        return false;
+    completion = {cookie(), request.cookie, static_cast<size_t>(size), HDC_CQ_RECEIVED, 0};
+    receives_.polled++;
+    return true;
+}
+
 Result<size_t> Jetty::post(std::span<const hdc_send_request> requests)
 {
     HDC_TRY(origin_.check());
     const Lock lock(gate_);
     const bool in_step = sends_done_ == sends_.posted;
+    // A lone request goes before it is recorded, since the peer may be waiting for just that.
+    const bool sent =
+        in_step && requests.size() == 1 && sends_.space() > 0 && send_short(requests[0]);
     const size_t count = HDC_TRY(enqueue(sends_, requests));
-    if (in_step) {
+    if (sent) {
+        sends_done_++;
+    } else if (in_step) {
         sends_done_ += session().sender.send_run(
             count, [&](size_t i) { return std::pair(requests[i].data, requests[i].size); });
         if (sends_done_ != sends_.posted)
@@ -124,6 +144,8 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
         note_caught_up(false);
         session().receiver.linger();
         const Lock lock(gate_);
+        if (receive_short(room[0]))
+            return 1;
         if (const size_t count = complete_receives(room) ?: receive_along(room[0], deadline))
             return count;
     }
@@ -214,6 +236,27 @@ bool Jetty::arm()
     return count;
 }
 
+[[gnu::always_inline]] inline bool Jetty::send_short(const hdc_send_request &request)
+{
+    Sender &sender = session().sender;
+    return request.data && sender.finish(sender.try_quickly(request.data, request.size));
+}
+
+[[gnu::always_inline]] inline bool Jetty::receive_short(hdc_completion &completion)
+{
+    return receive_next(completion, [&](void *buffer, size_t capacity) {
+        return session().receiver.try_quickly(buffer, capacity);
+    });
+}
+
+bool Jetty::receive_along(hdc_completion &completion, Deadline &deadline)
+{
+    return receive_next(completion, [&](void *buffer, size_t capacity) {
+        return session().receiver.try_copy_along({static_cast<std::byte *>(buffer), capacity},
+                                                 deadline);
+    });
+}
+
 void Jetty::advance_sends()
 {
     while (sends_done_ != sends_.posted && send_one(sends_.from(sends_done_)[0]))
@@ -224,11 +267,8 @@ void Jetty::advance_sends()
 bool Jetty::send_one(Send &send)
 {
     Sender &sender = session().sender;
-    const Sender::Quick quick =
-        sender.try_fill_quickly(send.size, [&](auto append) { append(send.data, send.size); });
-    if (quick == Sender::Quick::sent_but_peer_waits)
-        sender.wake();
-    if (quick != Sender::Quick::declined)
+    const auto fill = [&](auto append) { append(send.data, send.size); };
+    if (sender.finish(sender.try_fill_quickly(send.size, fill)))
         return true;
     const Result<> sent =
         without_throwing([&] { return sender.send(send.data, send.size, Deadline(0)); });
@@ -258,20 +298,6 @@ bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &complet
     completion = {cookie(), request.cookie, length.value_or(0), HDC_CQ_RECEIVED,
                   size ? 0 : -size.error().code};
     return true;
-}
-
-size_t Jetty::receive_along(hdc_completion &completion, Deadline &deadline)
-{
-    if (receives_.empty())
-        return 0;
-    const hdc_recv_request &request = receives_.from(receives_.polled)[0];
-    const ssize_t size = session().receiver.try_copy_along(
-        {static_cast<std::byte *>(request.buffer), request.capacity}, deadline);
-    if (size < 0)
-        return 0;
-    completion = {cookie(), request.cookie, static_cast<size_t>(size), HDC_CQ_RECEIVED, 0};
-    receives_.polled++;
-    return 1;
 }
 
 bool Jetty::finished()

@@ -47,7 +47,11 @@ private:
     void advance_sends();
     bool send_one(Send &send);
     bool receive_one(const hdc_recv_request &request, hdc_completion &completion);
-    size_t receive_along(hdc_completion &completion, Deadline &deadline);
+    inline bool send_short(const hdc_send_request &request);
+    template <class Attempt>
+    bool receive_next(hdc_completion &completion, Attempt attempt);
+    inline bool receive_short(hdc_completion &completion);
+    bool receive_along(hdc_completion &completion, Deadline &deadline);
     bool finished();
 
     Gate<GateLevel::middle> gate_;

@@ -41,7 +41,7 @@ Result<std::unique_ptr<Mailer>> Mailer::connect(const char *name, const hdc_opti
                                                 Deadline deadline)
 {
     const hdc_options adapted = session_options(options);
-    Connector connector = HDC_TRY(Connector::start(name, &adapted, deadline));
+    Connector connector = HDC_TRY(Connector::open(name, &adapted, deadline));
     OwnedSession session(HDC_TRY(connector.finish(deadline)).release());
     const size_t slot_size = HDC_TRY(await_welcome(*session, deadline));
     return std::unique_ptr<Mailer>(new Mailer(std::move(session), slot_size));

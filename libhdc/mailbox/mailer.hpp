@@ -66,7 +66,11 @@ private:
     {
         const uint64_t token = next_token_++;
         const ring::Slot record = writer_.reserve();
-        place(token) = {token, record};
+        // Assigned whole, it would be built on the stack and stall the load that copies it.
+        Place &held = place(token);
+        held.token = token;
+        held.record.start = record.start;
+        held.record.position = record.position;
         return {record.payload() + sizeof(Head), slot_size_, token};
     }
 

@@ -90,9 +90,9 @@ Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size,
     Channel &channel = ready_.front().link->channel;
     if (channel.settings.wait_policy == HDC_WAIT_SLEEP || channel.shares_cpu_with_peer())
         return false;
-    if (pacer_.should_hold_off(delivered_, delivered_ * ring::record_size(payload_size(slot_size_)),
-                               0))
-        Pacer::hold_off(pacer_.duration());
+    const uint64_t bytes = delivered_ * ring::record_size(payload_size(slot_size_));
+    if (ready_.front().reader.is_empty() && pacer_.should_hold_off(delivered_, bytes, 0))
+        relax_for(pacer_.duration());
     for (; !ready_.empty(); cpu_relax()) {
         for (size_t left = ready_.size(); left > 0; left--) {
             Client &client = ready_.front();

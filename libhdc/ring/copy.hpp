@@ -72,7 +72,7 @@ constexpr size_t kCopyPiece = 64 * kKiB;
 }
 
 // Into the ring. With each line it claims one further on, so that later stores need not wait.
-[[gnu::always_inline]] inline void copy_in(std::byte *to, const void *source, size_t size)
+[[gnu::always_inline]] inline void copy_claiming(std::byte *to, const void *source, size_t size)
 {
     if (size < kCacheLine)
         return copy_small<kWord>(to, source, size);

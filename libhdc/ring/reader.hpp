@@ -13,7 +13,7 @@ struct Record {
     uint64_t stamp = 0;
     const std::byte *payload = nullptr;
 
-    Kind kind() const { return static_cast<Kind>(stamp & kKindMask); }
+    Kind kind() const { return kind_of(stamp); }
     size_t size() const { return stamp & kSizeMask; }
 };
 

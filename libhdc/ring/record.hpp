@@ -19,13 +19,14 @@ constexpr size_t kPrefetchDistance = 65 * kCacheLine;
 // Long copies are faster between whole cache lines, so a long message skips the stamp's line.
 constexpr size_t kShortestAligned = 512;
 constexpr size_t kAlignmentGap = kOneLinePayload;
-constexpr size_t kMaxMessage = 8 * kKiB;
+constexpr size_t kMaxMessage = 16 * kKiB;
 constexpr size_t kMaxPayload = kAlignmentGap + kMaxMessage;
 
-// The stamp, from its low bits up: payload size (14), kind (4), lap (6), time of posting (40).
+// The stamp, from its low bits up: payload size (15), kind (3), lap (6), time of posting (40).
 // Where the reader looks there is only ever zero, a stamp of the lap before, or a new stamp.
-constexpr uint64_t kSizeMask = (1 << 14) - 1;
-constexpr uint64_t kKindMask = 0xf << 14;
+constexpr int kKindShift = 15;
+constexpr uint64_t kSizeMask = (1 << kKindShift) - 1;
+constexpr uint64_t kKindMask = 7 << kKindShift;
 constexpr uint64_t kLapMask = 0x3f * kSize;
 constexpr uint64_t kHeadMask = kSizeMask | kKindMask | kLapMask;
 constexpr int kTimeShift = 24;
@@ -33,12 +34,17 @@ constexpr int kTimeUnitShift = 2;
 static_assert(kHeadMask == (1 << kTimeShift) - 1);
 
 enum class Kind : uint64_t {
-    message = 1 << 14, // the payload is the message
-    block = 2 << 14,   // the payload says where the message is
-    padding = 3 << 14, // the next record is at the start of the ring
-    aligned = 4 << 14, // the message follows a gap
-    filling = 5 << 14, // no record yet, but a block's on its way; its stamp will replace this one
+    message = 1 << kKindShift, // the payload is the message
+    block = 2 << kKindShift,   // the payload says where the message is
+    padding = 3 << kKindShift, // the next record is at the start of the ring
+    aligned = 4 << kKindShift, // the message follows a gap
+    filling = 5 << kKindShift, // a block is on its way, and its stamp will replace this one
 };
+
+constexpr Kind kind_of(uint64_t stamp)
+{
+    return static_cast<Kind>(stamp & kKindMask);
+}
 
 constexpr size_t message_payload(size_t message_size)
 {

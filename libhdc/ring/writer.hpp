@@ -22,7 +22,17 @@ public:
     bool fits(size_t payload) const { return head_ + record_size(payload) <= limit_; }
 
     // Records are read in the order reserved. The record must fit.
-    [[gnu::always_inline]] Slot reserve(size_t payload) { return advance(record_size(payload)); }
+    [[gnu::always_inline]] Slot reserve(size_t payload)
+    {
+        const size_t bytes = record_size(payload);
+        if (bytes == kCacheLine)
+            return advance(bytes, scrub_until_);
+        if (bytes != series_.bytes || head_ != series_.end) [[unlikely]]
+            series_ = {.bytes = bytes, .repeats_from = end_of_lap(head_) + kSize};
+        series_.end = head_ + bytes;
+        scrub_until_ = series_.end + kSize;
+        return advance(bytes, series_.repeats_from);
+    }
 
     // Pairs with the acquire load in Reader::stamp().
     [[gnu::always_inline]] static void post(Slot slot, Kind kind, size_t size, int64_t now_ns = 0)
@@ -62,13 +72,26 @@ public:
     bool wrap_for(size_t payload)
     {
         const uint64_t lap_end = end_of_lap(head_);
-        if (head_ + record_size(payload) > lap_end && lap_end <= free_until())
-            post(advance(lap_end - head_), Kind::padding, 0);
+        if (head_ + record_size(payload) > lap_end && lap_end <= free_until()) {
+            if (head_ == series_.end && record_size(payload) == series_.bytes)
+                series_.end = lap_end;
+            // The lines that are skipped keep what an older lap left there.
+            scrub_until_ = lap_end + kSize;
+            post(advance(lap_end - head_, 0), Kind::padding, 0);
+        }
         update_limit();
         return fits(payload);
     }
 
 private:
+    // Long records of one size with nothing between them. Once they have filled a lap, each starts
+    // where one did in the lap before, and so finds a stamp there.
+    struct Series {
+        size_t bytes = 0;
+        uint64_t end = 0;
+        uint64_t repeats_from = 0;
+    };
+
     static std::atomic_ref<uint64_t> stamp_at(std::byte *start)
     {
         return std::atomic_ref(*reinterpret_cast<uint64_t *>(start));
@@ -76,17 +99,15 @@ private:
 
     std::byte *address(uint64_t position) const { return memory_ + position % kSize; }
 
-    [[gnu::always_inline]] Slot advance(size_t bytes)
+    [[gnu::always_inline]] Slot advance(size_t bytes, uint64_t scrub_until)
     {
         const Slot slot{address(head_), head_};
         const uint64_t next = slot.position + bytes;
         head_ = next;
         prefetch_for_writing(slot.start + kPrefetchDistance);
-        // For a lap after a long record, old payload may lie where the reader will look next.
-        if (next < scrub_until_) [[unlikely]]
+        // Old payload may lie where the reader will look next.
+        if (next < scrub_until) [[unlikely]]
             stamp_at(address(next)).store(0, std::memory_order_relaxed);
-        if (bytes > kCacheLine)
-            scrub_until_ = next + kSize;
         return slot;
     }
 
@@ -101,9 +122,10 @@ private:
     std::byte *memory_;
     uint64_t head_ = 0;
     uint64_t limit_ = 0;
-    uint64_t scrub_until_ = 0;
+    uint64_t scrub_until_ = 0; // a lap after the last long record
     uint64_t credit_ = 0;
     size_t backed_ = 0;
+    Series series_;
 };
 
 } // namespace hdc::ring

@@ -13,7 +13,7 @@ Connector::Connector(Address address, const Settings &settings, Connection liste
 {
 }
 
-Result<Connector> Connector::start(const char *name, const hdc_options *options, Deadline &deadline)
+Result<Connector> Connector::open(const char *name, const hdc_options *options, Deadline &deadline)
 {
     Watch watch;
     const Settings settings = HDC_TRY(Settings::from(options));

@@ -9,8 +9,7 @@ namespace hdc {
 class Connector {
 public:
     // Waits only while the listener's backlog is full.
-    static Result<Connector> start(const char *name, const hdc_options *options,
-                                   Deadline &deadline);
+    static Result<Connector> open(const char *name, const hdc_options *options, Deadline &deadline);
 
     // May be repeated after EAGAIN, ETIMEDOUT and EINTR.
     Result<std::unique_ptr<Session>> finish(Deadline &deadline);

@@ -22,8 +22,9 @@ protected:
 
     Direction(Channel &channel, hdc_direction_stats &stats, doorbell::Waker waker,
               doorbell::Sleeper sleeper)
-        : waker_(waker), stats_(stats), channel_(channel), sleeper_(sleeper),
-          spinner_(channel.settings.wait_policy)
+        : waker_(waker), stats_(stats),
+          one_line_limit_(std::min(ring::kOneLinePayload, channel.settings.max_message_size)),
+          channel_(channel), sleeper_(sleeper), spinner_(channel.settings.wait_policy)
     {
     }
 
@@ -86,6 +87,7 @@ protected:
     Gate<GateLevel::inner> gate_;
     doorbell::Waker waker_;
     hdc_direction_stats &stats_;
+    const size_t one_line_limit_;
     Channel &channel_;
     doorbell::Sleeper sleeper_;
     Spinner spinner_;
@@ -140,7 +142,7 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, A
         const bool same_cpu = channel_.shares_cpu_with_peer();
         if (watched.word) {
             if (watched.hold_off_ns && !same_cpu)
-                Pacer::hold_off(watched.hold_off_ns);
+                relax_for(watched.hold_off_ns);
             const auto changed = [&] { return watched.changed(); };
             const bool seen = spinner_.spin(changed, same_cpu, deadline);
             if (!Watch::kRunning && seen && quickly()) [[likely]]

@@ -50,8 +50,6 @@ public:
 
     int64_t duration() const { return duration_; }
 
-    static void hold_off(int64_t ns) { relax_for(ns); }
-
 private:
     static constexpr uint64_t kTorrentMessages = 128;
     static constexpr uint64_t kShortRecord = 4 * kCacheLine;

@@ -275,7 +275,7 @@ void Receiver::keep_distance()
         return;
     const uint64_t lead = read_counter(channel_.peer.send.messages) - messages();
     if (lead > 0 && lead < Pacer::kSafeLead && !channel_.shares_cpu_with_peer())
-        Pacer::hold_off(Pacer::kShort);
+        relax_for(Pacer::kShort);
 }
 
 bool Receiver::blocked()
@@ -329,7 +329,10 @@ std::optional<uint32_t> Receiver::arm()
 Result<> Receiver::sleep(uint32_t mark, Deadline &deadline)
 {
     channel_.watcher.tell(&Watcher::found_no_message);
-    return channel_.link->wait(Bell::descriptor, mark, deadline);
+    channel_.own.blocked.store(1, std::memory_order_relaxed);
+    const Result<> woken = channel_.link->wait(Bell::descriptor, mark, deadline);
+    channel_.own.blocked.store(0, std::memory_order_relaxed);
+    return woken;
 }
 
 } // namespace hdc

@@ -27,7 +27,7 @@ public:
             return -1;
         const ring::Reader here = ring_; // a copy stays in registers across the acquire
         const size_t size = here.message_size();
-        if (size > ring::kOneLinePayload || here.position() >= credit_due_ || size > capacity)
+        if (size > one_line_limit_ || here.position() >= credit_due_ || size > capacity)
             [[unlikely]]
             return -1;
         ring_.move_to(here.position() + kCacheLine);

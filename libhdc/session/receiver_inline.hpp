@@ -49,8 +49,13 @@ namespace hdc {
 }
 
 // In a conversation the next message is likely as long as this one, and in the same block if any.
+// Fetching the ends of a long copy early would only get in its writer's way.
 [[gnu::always_inline]] inline void Receiver::expect_another(const Message &message)
 {
+    if (message.copied || ring::kind_of(message.stamp) == ring::Kind::aligned) {
+        expected_[0] = expected_[1] = ring_.payload();
+        return;
+    }
     const size_t step = message.block == ViewTable::kNoBlock
                             ? ring::record_size(message.stamp & ring::kSizeMask)
                             : 0;
@@ -131,7 +136,7 @@ namespace hdc {
         return watch();
     }();
     if (watched.hold_off_ns)
-        Pacer::hold_off(watched.hold_off_ns);
+        relax_for(watched.hold_off_ns);
     for (unsigned left = Spinner::kLingeringPolls; watched.word && left > 0 && !watched.changed();
          left--)
         cpu_relax();

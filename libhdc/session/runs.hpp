@@ -41,13 +41,14 @@ template <class Buffer, class Filled>
     const Shortcut entered(gate_);
     if (!entered || hindered()) [[unlikely]]
         return 0;
+    const size_t limit = one_line_limit_;
     ring::Reader ring = ring_;
     size_t received = 0;
     size_t bytes = 0;
     for (; received < most; received++) {
         const size_t size = ring.message_size();
         const auto [data, capacity] = buffer(received);
-        if (size > ring::kOneLinePayload || size > capacity)
+        if (size > limit || size > capacity)
             break;
         ring::copy_small<ring::kVector>(data, ring.payload(), size);
         ring.consume(0);

@@ -16,6 +16,9 @@ constexpr int64_t kOwnLoanCheckInterval = 10 * kMillisecond;
 constexpr size_t kShortestPiece = 16 * kKiB;
 constexpr size_t kPiecesWanted = 4;
 
+// Copying this much takes about as long as waking the reader does.
+constexpr size_t kShortestWorthAWakeUp = kMiB;
+
 Failure stale_loan()
 {
     return fail_plainly(ESTALE, "the loan has ended, or is not this session's");
@@ -29,7 +32,6 @@ Sender::Sender(Channel &channel)
           {channel.peer.data_request, channel.own.data_answer, doorbell::bit(Bell::descriptor)},
           {channel.own.room_request, channel.peer.room_answer, 0}),
       ring_(channel.link->front(Side::own) + kRingOffset, page_size() - kRingOffset),
-      one_line_limit_(std::min(ring::kOneLinePayload, channel.settings.max_message_size)),
       ring_limit_(std::min(ring::kMaxMessage, channel.settings.max_message_size)),
       peer_gone_(channel.peer_gone), blocks_(channel)
 {
@@ -55,6 +57,14 @@ void Sender::wake()
     return found;
 }
 
+void Sender::announce_filling(ring::Slot slot, size_t size)
+{
+    ring::Writer::post(slot, ring::Kind::filling, 0);
+    // A reader that polls the descriptor must hear only of whole messages.
+    if (size >= kShortestWorthAWakeUp && channel_.peer.blocked.load(std::memory_order_relaxed))
+        wake_peer();
+}
+
 template <class Watch, class Fill>
 [[gnu::always_inline]] inline void Sender::post_copy_in_block(size_t size, Watch &watch, Fill fill)
 {
@@ -74,7 +84,7 @@ template <class Watch, class Fill>
                     break;
                 filled_bytes(slot.payload()).store(filled, std::memory_order_release);
                 if (filled == part)
-                    ring::Writer::post(slot, ring::Kind::filling, 0);
+                    announce_filling(slot, size);
             }
         });
         watch.lap(watch.copy);
@@ -106,10 +116,7 @@ template <class Fill>
 [[gnu::always_inline]] inline Result<> Sender::send_filled(size_t size, Deadline &deadline,
                                                            Fill fill)
 {
-    const Quick quick = try_fill_quickly(size, fill);
-    if (quick == Quick::sent_but_peer_waits)
-        wake();
-    if (quick != Quick::declined) [[likely]]
+    if (finish(try_fill_quickly(size, fill))) [[likely]]
         return {};
     return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
         HDC_TRY(retry(*this, deadline, watch, [&] { return try_send(size, watch, fill); }));
@@ -123,7 +130,7 @@ Result<> Sender::send(const void *data, size_t size, Deadline deadline)
     return send_filled(size, deadline, [=](auto append) { append(data, size); });
 }
 
-Result<> Sender::send_gathered(std::span<const iovec> pieces, Deadline deadline)
+Result<> Sender::sendv(std::span<const iovec> pieces, Deadline deadline)
 {
     size_t size = 0;
     for (const iovec &piece : pieces)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "ring/copy.hpp"
+#include "ring/copier.hpp"
 #include "ring/writer.hpp"
 #include "session/block_pool.hpp"
 #include "session/direction.hpp"
@@ -41,8 +41,16 @@ public:
 
     void wake();
 
+    // Wakes the peer if the outcome asks for that, and says whether the message went.
+    [[gnu::always_inline]] bool finish(Quick outcome)
+    {
+        if (outcome == Quick::sent_but_peer_waits) [[unlikely]]
+            wake();
+        return outcome != Quick::declined;
+    }
+
     Result<> send(const void *data, size_t size, Deadline deadline);
-    Result<> send_gathered(std::span<const iovec> pieces, Deadline deadline);
+    Result<> sendv(std::span<const iovec> pieces, Deadline deadline);
     Result<size_t> send_batch(std::span<const iovec> messages, Deadline deadline);
 
     Result<> take_loan(size_t size, Deadline deadline, hdc_loan &loan);
@@ -101,6 +109,7 @@ private:
     void post_block(const hdc_loan &loan, size_t size, bool copied, Watch &watch, Fill fill);
     template <class Watch, class Fill>
     void post_copy_in_block(size_t size, Watch &watch, Fill fill);
+    void announce_filling(ring::Slot slot, size_t size);
 
     Result<bool> make_room(Need need);
     Result<bool> find_room(Need need);
@@ -116,9 +125,9 @@ private:
     Result<> sleep(uint32_t mark, Deadline &deadline);
 
     ring::Writer ring_;
-    const size_t one_line_limit_;
     const size_t ring_limit_;
     const std::atomic<uint32_t> &peer_gone_;
+    ring::Copier copier_;
     BlockPool blocks_;
     uint64_t loan_wait_ns_ = 0; // timed waits for loans, which the next one sent reports
     Need unmet_{Need::Kind::record, 0};

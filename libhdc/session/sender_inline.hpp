@@ -13,7 +13,7 @@ template <class Watch, class Fill>
     const ring::Slot slot = ring_.reserve(payload);
     std::byte *to = slot.payload() + (payload - size);
     fill([&](const void *piece, size_t length) __attribute__((always_inline)) {
-        ring::copy_in(to, piece, length);
+        copier_.copy(to, piece, length);
         to += length;
     });
     watch.lap(watch.copy);

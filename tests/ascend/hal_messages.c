@@ -46,7 +46,7 @@ TEST(a_descriptor_has_one_slot)
 
 TEST(every_size_up_to_the_segment_arrives_whole_in_a_buffer_that_outlives_the_session)
 {
-    const int sizes[] = {1, 56, 57, 2, 4096, 8193, 300, MAX_SEGMENT - 1, MAX_SEGMENT, 1, 70000};
+    const int sizes[] = {1, 56, 57, 2, 4096, 16385, 300, MAX_SEGMENT - 1, MAX_SEGMENT, 1, 70000};
     const struct pair pair = pair_with(echo);
     struct drvHdcMsg *msg = make_msg(pair.session);
     int count;

@@ -104,7 +104,7 @@ struct CppQueueTransport {
     template <class Fill>
     void send(size_t size, Fill fill) const
     {
-        hdc::Result<hdc::Buffer> buffer = group.allocate(size);
+        hdc::Result<hdc::Buffer> buffer = group.alloc(size);
         if (!buffer)
             die_of_hdc_error();
         fill(buffer->bytes().data());

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 $(eval $(call gtest-suite,jetty))
+$(BUILD)/tests/jetty_test: $(call objects,tests/session/countdown)
 
 NATIVE_TESTS += $(BUILD)/tests/jetty_test
 ASAN_TESTS += $(BUILD)/tests/jetty_test

@@ -17,7 +17,7 @@ protected:
                   std::tuple(cookie, events, status));
     }
 
-    CompletionQueue queue_ = must(CompletionQueue::create());
+    CompletionQueue queue_ = must(CompletionQueue::open());
 };
 
 Options with_policy(hdc_wait_policy policy)
@@ -32,7 +32,7 @@ TEST_F(Cq, ReportsAConnectionUntilItIsAccepted)
     Listener listener = must(Listener::listen(name_));
     must(queue_.add(listener, 7));
     EXPECT_EQ(poll_code(queue_, no_wait), EAGAIN);
-    Connector connector = must(Connector::start(name_));
+    Connector connector = must(Connector::open(name_));
     expect_next(7, HDC_CQ_CONNECTION);
     expect_next(7, HDC_CQ_CONNECTION);
     const Session session = must(listener.accept(no_wait));
@@ -174,7 +174,7 @@ TEST_F(Cq, NoWakeUpIsLostInABlockingPollUnderAnyPolicy)
 {
     for (const hdc_wait_policy policy : {HDC_WAIT_ADAPTIVE, HDC_WAIT_SLEEP, HDC_WAIT_SPIN}) {
         const uint64_t count = scaled(policy == HDC_WAIT_SPIN ? 200 : 4000);
-        CompletionQueue queue = must(CompletionQueue::create(with_policy(policy)));
+        CompletionQueue queue = must(CompletionQueue::open(with_policy(policy)));
         Session session = spawn([&](Session &far) { ask_at_random_moments(far, count); });
         must(queue.add(session, 0));
         while (next(queue).events == HDC_CQ_DATA)
@@ -234,14 +234,14 @@ TEST_F(Cq, MembersAndTheQueueCloseInAnyOrder)
     {
         Pair closing = pair();
         Listener listener = must(Listener::listen(name_));
-        const Connector connector = must(Connector::start(name_));
+        const Connector connector = must(Connector::open(name_));
         must(closing.far.send(bytes_of(1)));
         must(queue_.add(closing.near, 1));
         must(queue_.add(listener, 2));
     }
     EXPECT_EQ(poll_code(queue_), ETIMEDOUT);
     {
-        CompletionQueue closing = must(CompletionQueue::create());
+        CompletionQueue closing = must(CompletionQueue::open());
         must(closing.add(near, 3));
     }
     fill(near);
@@ -252,7 +252,7 @@ TEST_F(Cq, MembersAndTheQueueCloseInAnyOrder)
 TEST_F(Cq, RefusesMisuseAndCarriesOn)
 {
     auto [near, far] = pair();
-    CompletionQueue other = must(CompletionQueue::create());
+    CompletionQueue other = must(CompletionQueue::open());
     EXPECT_EQ(code(queue_.remove(near)), ENOENT);
     must(queue_.add(near, 1));
     EXPECT_EQ(code(queue_.add(near, 2)), EBUSY);
@@ -262,7 +262,7 @@ TEST_F(Cq, RefusesMisuseAndCarriesOn)
     Completion room;
     EXPECT_EQ(hdc_cq_poll(queue_.get(), &room, 0, 0), -EINVAL);
     EXPECT_EQ(hdc_cq_poll(nullptr, &room, 1, 0), -EINVAL);
-    EXPECT_EQ(code(CompletionQueue::create(with_policy(static_cast<hdc_wait_policy>(3)))), EINVAL);
+    EXPECT_EQ(code(CompletionQueue::open(with_policy(static_cast<hdc_wait_policy>(3)))), EINVAL);
 
     must(far.send(bytes_of(1)));
     expect_next(1, HDC_CQ_DATA);

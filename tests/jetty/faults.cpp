@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // Peers that die, stop or misbehave, and a process that forks, is signalled or runs short.
 #include "jetty/fixture.hpp"
+#include "session/countdown.hpp"
 
 #include <csignal>
 #include <fstream>
@@ -8,35 +9,6 @@
 #include <random>
 #include <sys/resource.h>
 #include <sys/time.h>
-
-namespace {
-
-// The allocation that counts this down to zero fails.
-thread_local size_t allocations_to_failure;
-
-} // namespace
-
-// Inlined, these would look like a mismatch of new and free to the compiler.
-[[gnu::noinline]] void *operator new(size_t size, const std::nothrow_t &) noexcept
-{
-    return allocations_to_failure > 0 && --allocations_to_failure == 0 ? nullptr
-                                                                       : std::malloc(size);
-}
-
-[[gnu::noinline]] void *operator new(size_t size)
-{
-    return operator new(size, std::nothrow) ?: throw std::bad_alloc();
-}
-
-[[gnu::noinline]] void operator delete(void *memory) noexcept
-{
-    std::free(memory);
-}
-
-[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept
-{
-    std::free(memory);
-}
 
 namespace hdc::test {
 namespace {
@@ -49,7 +21,7 @@ TEST_F(ServingFaults, AJettyGetsEveryCompletedMessageOfASenderKilledAtRandom)
     const auto size_of = [](uint64_t number) { return number % 16 ? number % 300 : 20'000; };
     for (size_t round = 0; round < scaled(40); round++) {
         Session session = spawn([&](Session &far) {
-            Jetty jetty = must(Jetty::create(Session(far.release())));
+            Jetty jetty = must(Jetty::open(Session(far.release())));
             for (uint64_t i = 0;; i++) {
                 const std::vector<std::byte> message = pattern(size_of(i), i);
                 must(jetty.post_send(message, i));
@@ -57,7 +29,7 @@ TEST_F(ServingFaults, AJettyGetsEveryCompletedMessageOfASenderKilledAtRandom)
             }
         });
         hdc_session *const handle = session.get();
-        Jetty jetty = must(Jetty::create(std::move(session)));
+        Jetty jetty = must(Jetty::open(std::move(session)));
         std::vector<std::byte> buffer(20'000);
         const uint64_t last_words = random() % 400;
         uint64_t received = 0;
@@ -80,7 +52,7 @@ TEST_F(ServingFaults, AJettyGetsEveryCompletedMessageOfASenderKilledAtRandom)
 TEST_F(ServingFaults, AMailboxOutlivesManyClientsKilledAtRandom)
 {
     std::mt19937_64 random(seed());
-    Mailbox mailbox = must(Mailbox::create(name_, 200, 0));
+    Mailbox mailbox = must(Mailbox::open(name_, 200, 0));
     Mailer bystander = join(mailbox);
     const Resources before = Resources::count();
     for (size_t round = 0; round < scaled(60); round++) {
@@ -115,7 +87,7 @@ TEST_F(ServingFaults, SlotsPostedBehindUnpostedOnesOutliveTheirClient)
     const std::pair<size_t, uint64_t> runs[] = {{48, 0}, {48, 4090}, {2032, 250}, {1500, 330}};
     for (const auto &[size, earlier] : runs) {
         for (const uint64_t stride : {2, 9, HDC_MAILBOX_MAX_ALLOCS}) {
-            Mailbox mailbox = must(Mailbox::create(name_, size, 1));
+            Mailbox mailbox = must(Mailbox::open(name_, size, 1));
             const uint64_t total = earlier + HDC_MAILBOX_MAX_ALLOCS / stride;
             const Child victim([&] {
                 Mailer mailer = must(Mailer::connect(name_, kLong));
@@ -138,7 +110,7 @@ TEST_F(ServingFaults, AKilledServerIsReportedAndItsNameWorksAtOnceWithAnotherSiz
 {
     for (const size_t size : {2000, 1000}) {
         Child server([&] {
-            Mailbox mailbox = must(Mailbox::create(name_, size, 0));
+            Mailbox mailbox = must(Mailbox::open(name_, size, 0));
             baton_.pass();
             must(mailbox.recv(kLong));
             pause();
@@ -155,7 +127,7 @@ TEST_F(ServingFaults, AKilledServerIsReportedAndItsNameWorksAtOnceWithAnotherSiz
 
 TEST_F(ServingFaults, AStoppedClientThatHoldsASlotIsNotTakenForDead)
 {
-    Mailbox mailbox = must(Mailbox::create(name_, 8, 0));
+    Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
     Mailer other = join(mailbox);
     Child stopped([&] {
         Mailer mailer = must(Mailer::connect(name_, kLong));
@@ -179,12 +151,12 @@ TEST_F(ServingFaults, AStoppedClientThatHoldsASlotIsNotTakenForDead)
 
 TEST_F(ServingFaults, AForkedChildGetsErrorsAndHarmsNothing)
 {
-    CompletionQueue queue = must(CompletionQueue::create());
+    CompletionQueue queue = must(CompletionQueue::open());
     Pair queued = pair();
     Pair other = pair();
     must(queue.add(queued.near, 1));
-    Jetty jetty = must(Jetty::create(std::move(other.near)));
-    Mailbox mailbox = must(Mailbox::create(name_, 8, 0));
+    Jetty jetty = must(Jetty::open(std::move(other.near)));
+    Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
     Mailer mailer = join(mailbox);
     const auto work = [&] {
         for (int i = 0; i < 1500; i++) {
@@ -203,7 +175,7 @@ TEST_F(ServingFaults, AForkedChildGetsErrorsAndHarmsNothing)
     Child([&] {
         for (const int outcome :
              {poll_code(queue), -queue.fd(), code(queue.remove(queued.near)),
-              code(queue.add(queued.far, 2)), code(Jetty::create(std::move(queued.far))),
+              code(queue.add(queued.far, 2)), code(Jetty::open(std::move(queued.far))),
               code(jetty.post_send({}, 1)), code(jetty.post_recv({}, 1)), poll_code(jetty),
               code(mailbox.recv()), -hdc_mailbox_free(mailbox.get(), &mail), code(mailbox.pin(0)),
               code(mailer.alloc()), -hdc_mailer_post(mailer.get(), &slot, 0, 0)})
@@ -218,7 +190,7 @@ TEST_F(ServingFaults, AForkedChildGetsErrorsAndHarmsNothing)
         hdc_mailbox_close(mailbox.release());
         hdc_mailer_close(mailer.release());
 
-        Jetty own = must(Jetty::create(pair().near));
+        Jetty own = must(Jetty::open(pair().near));
         EXPECT_EQ(poll_code(own, kLong), EPIPE);
     }).join();
 
@@ -241,9 +213,10 @@ int run_short(const std::function<int()> &attempt)
         for (size_t allowed = 1;; allowed++, failures++) {
             const rlimit low{shortage == EMFILE ? allowed : usual.rlim_cur, usual.rlim_max};
             setrlimit(RLIMIT_NOFILE, &low);
-            allocations_to_failure = shortage == ENOMEM ? allowed : 0;
+            if (shortage == ENOMEM)
+                heap.start(allowed - 1);
             const int outcome = attempt();
-            allocations_to_failure = 0;
+            heap.stop();
             setrlimit(RLIMIT_NOFILE, &usual);
             EXPECT_EQ(Resources::count(), before);
             if (outcome != -shortage) {
@@ -277,25 +250,25 @@ TEST_F(ServingFaults, EachShortageWhileOpeningIsAnErrorThatLeavesNothingBehind)
     const Resources before = Resources::count();
     for (size_t allowed = 1; !jetty; allowed++) {
         EXPECT_EQ(Resources::count(), before);
-        allocations_to_failure = allowed;
+        heap.start(allowed - 1);
         const int outcome = hdc_jetty_open(ends.near.get(), nullptr, &jetty);
-        allocations_to_failure = 0;
+        heap.stop();
         ASSERT_EQ(outcome, allowed > 1 && jetty ? 0 : -ENOMEM);
     }
     ends.near.release();
     Jetty opened(jetty);
     const std::vector<std::byte> large(100'000);
-    allocations_to_failure = 1;
+    heap.start(0);
     const SendRequest sends[] = {{large.data(), large.size(), 1}, {large.data(), large.size(), 2}};
     EXPECT_EQ(hdc_jetty_post_send(jetty, sends, 2), 2);
-    allocations_to_failure = 0;
+    heap.stop();
     EXPECT_EQ(next(opened).status, -ENOMEM);
     EXPECT_EQ(next(opened).status, 0);
 }
 
 TEST_F(ServingFaults, AMailboxThatCannotLetAClientInSaysSoAndGoesOn)
 {
-    Mailbox mailbox = must(Mailbox::create(name_, 8, 0));
+    Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
     Child client([&] {
         Result<Mailer> mailer = Mailer::connect(name_, kLong);
         while (!mailer)
@@ -306,9 +279,9 @@ TEST_F(ServingFaults, AMailboxThatCannotLetAClientInSaysSoAndGoesOn)
     size_t allowed = 1;
     for (int outcome = -ENOMEM; outcome != 0; allowed++) {
         ASSERT_EQ(outcome, -ENOMEM);
-        allocations_to_failure = allowed;
+        heap.start(allowed - 1);
         outcome = hdc_mailbox_recv(mailbox.get(), kPatience, &mail);
-        allocations_to_failure = 0;
+        heap.stop();
     }
     EXPECT_GT(allowed, 2U);
     EXPECT_EQ(mail.kind, HDC_MAIL_JOINED);
@@ -319,10 +292,10 @@ TEST_F(ServingFaults, AMailboxThatCannotLetAClientInSaysSoAndGoesOn)
 TEST_F(ServingFaults, SignalsEndWaitsAndLoseNothing)
 {
     Child([&] {
-        CompletionQueue queue = must(CompletionQueue::create());
+        CompletionQueue queue = must(CompletionQueue::open());
         Pair ends = pair();
-        Jetty jetty = must(Jetty::create(std::move(ends.near)));
-        Mailbox mailbox = must(Mailbox::create(name_, 2000, 0));
+        Jetty jetty = must(Jetty::open(std::move(ends.near)));
+        Mailbox mailbox = must(Mailbox::open(name_, 2000, 0));
         Mailer mailer = join(mailbox);
         uint64_t number = 0;
         must(jetty.post_recv(room_in(number), 1));
@@ -360,8 +333,8 @@ void scribble(uint64_t key)
 
 TEST_F(ServingFaults, APeerThatWritesGarbageEndsOnlyItsOwnSession)
 {
-    CompletionQueue queue = must(CompletionQueue::create());
-    Mailbox mailbox = must(Mailbox::create(name_, 8, 0));
+    CompletionQueue queue = must(CompletionQueue::open());
+    Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
     Mailer honest = join(mailbox);
     for (uint64_t key = seed(); key < seed() + scaled(40); key++) {
         Session session = spawn([&](Session &) {
@@ -371,7 +344,7 @@ TEST_F(ServingFaults, APeerThatWritesGarbageEndsOnlyItsOwnSession)
         });
         JettyOptions options{};
         options.cq = queue.get();
-        Jetty jetty = must(Jetty::create(std::move(session), options));
+        Jetty jetty = must(Jetty::open(std::move(session), options));
         ASSERT_EQ(must(mailbox.recv(kLong)).kind(), HDC_MAIL_JOINED);
         children_.back().join();
         EXPECT_EQ(must(mailbox.recv(kLong)).kind(), HDC_MAIL_FAULTY);
@@ -387,8 +360,8 @@ TEST_F(ServingFaults, APeerThatWritesGarbageEndsOnlyItsOwnSession)
 
 TEST_F(ServingFaults, PlainSessionsAndMailboxesDoNotMistakeEachOther)
 {
-    Mailbox mailbox = must(Mailbox::create(name_, 8, 0));
-    Connector connector = must(Connector::start(name_));
+    Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
+    Connector connector = must(Connector::open(name_));
     ASSERT_EQ(must(mailbox.recv(kLong)).kind(), HDC_MAIL_JOINED);
     Session plain = must(connector.finish(kLong));
     must(plain.send(pattern(100, 1)));

@@ -68,7 +68,7 @@ Pair Serving::pair(const Options &options)
 {
     const std::string name = unique_name();
     Listener listener = must(Listener::listen(name, options));
-    Connector connector = must(Connector::start(name));
+    Connector connector = must(Connector::open(name));
     Session near = must(listener.accept(kLong));
     return {std::move(near), must(connector.finish(kLong))};
 }

@@ -24,7 +24,7 @@ void expect_done(Source &source, uint32_t events, uint64_t request, size_t lengt
 
 TEST_F(Jetties, CarryEverySizeWholeToAndFromPlainCalls)
 {
-    const size_t sizes[] = {0, 1, 55, 56, 57, 120, 121, 8191, 8192, 8193, 300'000, 3 << 20};
+    const size_t sizes[] = {0, 1, 55, 56, 57, 120, 121, 16383, 16384, 16385, 300'000, 3 << 20};
     Session session = spawn([&](Session &far) {
         for (const size_t size : sizes) {
             std::vector<std::byte> message(size);
@@ -33,7 +33,7 @@ TEST_F(Jetties, CarryEverySizeWholeToAndFromPlainCalls)
         }
     });
     hdc_session *const handle = session.get();
-    Jetty jetty = must(Jetty::create(std::move(session)));
+    Jetty jetty = must(Jetty::open(std::move(session)));
     for (const size_t size : sizes) {
         const std::vector<std::byte> message = pattern(size, size);
         std::vector<std::byte> echo(size);
@@ -55,7 +55,7 @@ TEST_F(Jetties, AShortBufferOrAnOversizedSendFailsAloneAndLosesNothing)
     Options options{};
     options.max_message_size = 100;
     auto [near, far] = pair(options);
-    Jetty jetty = must(Jetty::create(std::move(near)));
+    Jetty jetty = must(Jetty::open(std::move(near)));
     const std::vector<std::byte> message = pattern(101, 1);
     const SendRequest sends[] = {{message.data(), 101, 1}, {message.data(), 100, 2}};
     EXPECT_EQ(must(jetty.post(sends)), 2U);
@@ -76,7 +76,7 @@ TEST_F(Jetties, AShortBufferOrAnOversizedSendFailsAloneAndLosesNothing)
 TEST_F(Jetties, TakeNoMoreThanTheirDepth)
 {
     auto [near, far] = pair();
-    Jetty jetty = must(Jetty::create(std::move(near), with_depth(3)));
+    Jetty jetty = must(Jetty::open(std::move(near), with_depth(3)));
     uint64_t number = 0;
     const std::vector<SendRequest> sends(5, {&number, sizeof number, 1});
     const std::vector<RecvRequest> receives(5, {&number, sizeof number, 2});
@@ -92,7 +92,7 @@ TEST_F(Jetties, TakeNoMoreThanTheirDepth)
 TEST_F(Jetties, RefuseMisuse)
 {
     auto [near, far] = pair();
-    CompletionQueue queue = must(CompletionQueue::create());
+    CompletionQueue queue = must(CompletionQueue::open());
     hdc_jetty *jetty = nullptr;
     const JettyOptions too_deep = with_depth(HDC_JETTY_MAX_DEPTH + 1);
     const JettyOptions on_queue = with_depth(0, queue.get());
@@ -143,7 +143,7 @@ TEST_F(Jetties, AReceiverThatIsNotReadyHoldsSendsBackAndLosesNone)
             EXPECT_EQ(code(far.recv(buffer, kLong)), EPIPE);
         });
         {
-            Jetty jetty = must(Jetty::create(std::move(session), with_depth(8)));
+            Jetty jetty = must(Jetty::open(std::move(session), with_depth(8)));
             const uint64_t completed = stall(jetty, message, 8);
             EXPECT_EQ(poll_code(jetty), ETIMEDOUT);
             baton_.pass(completed + 8);
@@ -159,7 +159,7 @@ TEST_F(Jetties, EveryEndCompletesEachOutstandingRequestOnceAndSaysWhich)
     const std::vector<std::byte> message(4000);
     for (const int reason : {EPIPE, ECONNRESET, ESHUTDOWN}) {
         Session session = spawn([&](Session &) { baton_.take(); });
-        Jetty jetty = must(Jetty::create(std::move(session), with_depth(4)));
+        Jetty jetty = must(Jetty::open(std::move(session), with_depth(4)));
         uint64_t next_send = stall(jetty, message, 4);
         uint64_t next_receive = 0;
         for (uint64_t i = 0; i < 4; i++)
@@ -187,12 +187,12 @@ TEST_F(Jetties, EveryEndCompletesEachOutstandingRequestOnceAndSaysWhich)
 
 TEST_F(Jetties, ShareAQueueAndEndThereAfterTheirLastMessage)
 {
-    CompletionQueue queue = must(CompletionQueue::create());
+    CompletionQueue queue = must(CompletionQueue::open());
     const int fd = queue.fd();
     Pair quiet = pair();
-    const Jetty other = must(Jetty::create(std::move(quiet.near), with_depth(0, queue.get(), 1)));
+    const Jetty other = must(Jetty::open(std::move(quiet.near), with_depth(0, queue.get(), 1)));
     Session session = spawn([](Session &far) { must(far.send(bytes_of(5))); });
-    Jetty jetty = must(Jetty::create(std::move(session), with_depth(0, queue.get(), 2)));
+    Jetty jetty = must(Jetty::open(std::move(session), with_depth(0, queue.get(), 2)));
     children_[0].join();
     EXPECT_EQ(poll_code(queue, no_wait), EAGAIN);
     EXPECT_FALSE(readable(fd));
@@ -209,7 +209,7 @@ TEST_F(Jetties, ShareAQueueAndEndThereAfterTheirLastMessage)
 TEST_F(Jetties, SendsThatKeepCompletingDoNotStarveReceives)
 {
     auto [near, far] = pair();
-    Jetty jetty = must(Jetty::create(std::move(near)));
+    Jetty jetty = must(Jetty::open(std::move(near)));
     must(jetty.post_recv({}, 1));
     EXPECT_EQ(poll_code(jetty, no_wait), EAGAIN);
     must(far.send({}));
@@ -225,7 +225,7 @@ TEST_F(Jetties, OneThreadPostsWhileAnotherSleepsInPoll)
 {
     const uint64_t count = scaled(20'000);
     Pair ends = pair();
-    Jetty jetty = must(Jetty::create(std::move(ends.near), with_depth(HDC_JETTY_MAX_DEPTH)));
+    Jetty jetty = must(Jetty::open(std::move(ends.near), with_depth(HDC_JETTY_MAX_DEPTH)));
     std::atomic<uint64_t> completed = 0;
     const Blocked polling([&] {
         for (Completion done; jetty.poll({&done, 1}, kLong); completed++)
@@ -289,7 +289,7 @@ public:
 
     static size_t size_of(uint64_t number)
     {
-        constexpr size_t kSizes[] = {0, 8, 32, 56, 57, 200, 1500, 8192, 8000, 8000, 8193, 30'000};
+        constexpr size_t kSizes[] = {0, 8, 32, 56, 57, 200, 1500, 16384, 8000, 8000, 16385, 30'000};
         return kSizes[(number * 0x9e3779b97f4a7c15 >> 40) % std::size(kSizes)];
     }
 
@@ -313,12 +313,12 @@ private:
 
 TEST_F(Jetties, ARandomRunAgreesWithAModel)
 {
-    CompletionQueue queue = must(CompletionQueue::create());
+    CompletionQueue queue = must(CompletionQueue::open());
     const int fd = queue.fd();
     auto [near, far] = pair();
     Model ends[] = {
-        Model(must(Jetty::create(std::move(near), with_depth(Model::kDepth, queue.get(), 0)))),
-        Model(must(Jetty::create(std::move(far), with_depth(Model::kDepth, queue.get(), 1))))};
+        Model(must(Jetty::open(std::move(near), with_depth(Model::kDepth, queue.get(), 0)))),
+        Model(must(Jetty::open(std::move(far), with_depth(Model::kDepth, queue.get(), 1))))};
     const auto poll = [&](size_t capacity) {
         Completion room[8];
         const bool announced = readable(fd);

@@ -14,7 +14,7 @@ protected:
     void open(uint32_t clients = 0, size_t slot_size = 48, const Options &options = {})
     {
         mailbox_ = Mailbox(nullptr);
-        mailbox_ = must(Mailbox::create(name_, slot_size, clients, options));
+        mailbox_ = must(Mailbox::open(name_, slot_size, clients, options));
     }
 
     Mail take() { return must(mailbox_.recv(kLong)); }
@@ -84,7 +84,7 @@ TEST_F(Mailboxes, CarrySlotsOfEverySizeWithFunctionAndAuxiliaryWord)
         expect_news(HDC_MAIL_QUIT, 0);
         EXPECT_EQ(code(mailbox_.recv(kLong)), EPIPE);
     }
-    EXPECT_EQ(code(Mailbox::create(unique_name(), HDC_MAILBOX_MAX_SLOT_SIZE + 1, 0)), EINVAL);
+    EXPECT_EQ(code(Mailbox::open(unique_name(), HDC_MAILBOX_MAX_SLOT_SIZE + 1, 0)), EINVAL);
 }
 
 TEST_F(Mailboxes, DeliverInAllocationOrderAndSkipWhatWasNeverPosted)

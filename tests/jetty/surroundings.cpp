@@ -38,21 +38,21 @@ TEST_F(Surroundings, AMailboxKeepsItsLiveNameAndTakesOverAStaleFile)
 {
     for (const std::string &name : {name_, path_}) {
         Child first([&] {
-            Mailbox mailbox = must(Mailbox::create(name, 8, 0));
+            Mailbox mailbox = must(Mailbox::open(name, 8, 0));
             baton_.pass();
             expect_visit(mailbox, 1, HDC_MAIL_QUIT);
             baton_.pass(HasFailure());
             pause();
         });
         baton_.take();
-        EXPECT_EQ(code(Mailbox::create(name, 8, 0)), EADDRINUSE);
+        EXPECT_EQ(code(Mailbox::open(name, 8, 0)), EADDRINUSE);
         visit(name, 1);
         EXPECT_EQ(baton_.take(), 0U);
         first.kill();
         EXPECT_EQ(access(path_.c_str(), F_OK) == 0, name == path_);
         EXPECT_EQ(code(Mailer::connect(name, kLong)), ECONNREFUSED);
 
-        Mailbox second = must(Mailbox::create(name, 16, 0));
+        Mailbox second = must(Mailbox::open(name, 16, 0));
         Child client([&] { visit(name, 2); });
         expect_visit(second, 2, HDC_MAIL_QUIT);
         client.join();
@@ -64,8 +64,8 @@ TEST_F(Surroundings, AMailboxAdmitsOtherUsersAndContainersByPathButNotByName)
     constexpr int kKinds = CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC;
     if (geteuid() != 0 || !in_namespaces(kKinds, [] {}))
         GTEST_SKIP() << "needs root and namespaces";
-    Mailbox shared = must(Mailbox::create(path_, 8, 0));
-    const Mailbox own = must(Mailbox::create(name_, 8, 0));
+    Mailbox shared = must(Mailbox::open(path_, 8, 0));
+    const Mailbox own = must(Mailbox::open(name_, 8, 0));
     const auto as_stranger = [&](const std::function<void()> &body) {
         return Child([&] {
             ASSERT_EQ(setuid(12345), 0);
@@ -98,7 +98,7 @@ TEST_F(Surroundings, AMailboxAdmitsOtherUsersAndContainersByPathButNotByName)
 TEST_F(Surroundings, AReusedPidNeitherHidesADeathNorReachesTheOldEnds)
 {
     const auto body = [&] {
-        Mailbox mailbox = must(Mailbox::create(name_, 8, 0));
+        Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
         const auto start_as_100 = [&](uint64_t number) {
             choose_next_pid(100);
             Session session = spawn([&](Session &far) {
@@ -123,7 +123,7 @@ TEST_F(Surroundings, AReusedPidNeitherHidesADeathNorReachesTheOldEnds)
         EXPECT_EQ(std::max(one, other), HDC_MAIL_DIED);
         EXPECT_EQ(code(old.recv({}, kLong)), ECONNRESET);
         EXPECT_EQ(code(old.send(bytes_of(3))), ECONNRESET);
-        Jetty jetty = must(Jetty::create(std::move(old)));
+        Jetty jetty = must(Jetty::open(std::move(old)));
         must(jetty.post_send({}, 1));
         EXPECT_EQ(next(jetty).status, -ECONNRESET);
 
@@ -138,7 +138,7 @@ TEST_F(Surroundings, AReusedPidNeitherHidesADeathNorReachesTheOldEnds)
 TEST_F(Surroundings, ACrowdOfClientsKilledAtOnceIsEachSeenOffAfterItsSlot)
 {
     const uint32_t crowd = in_vm() ? 16 : 64;
-    Mailbox mailbox = must(Mailbox::create(name_, 8, crowd));
+    Mailbox mailbox = must(Mailbox::open(name_, 8, crowd));
     for (uint64_t client = 0; client < crowd; client++) {
         children_.emplace_back([&] {
             Mailer mailer = must(Mailer::connect(name_, kLong));
@@ -203,7 +203,7 @@ auto in_the_least_room(Call call)
 
 TEST_F(Surroundings, AFailedMappingFailsOneJoinAtEitherEndAndIsUndone)
 {
-    Mailbox mailbox = must(Mailbox::create(name_, 8, 0));
+    Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
     Child patient([&] {
         Result<Mailer> mailer = Mailer::connect(name_, kLong);
         for (; !mailer; mailer = Mailer::connect(name_, kLong))
@@ -234,8 +234,8 @@ TEST_F(Surroundings, AFailedMappingFailsOneJoinAtEitherEndAndIsUndone)
 TEST_F(Surroundings, AFailedMappingFailsOneRequestOfAJettyAndLosesNothing)
 {
     Pair ends = pair();
-    Jetty sender = must(Jetty::create(std::move(ends.near)));
-    Jetty receiver = must(Jetty::create(std::move(ends.far)));
+    Jetty sender = must(Jetty::open(std::move(ends.near)));
+    Jetty receiver = must(Jetty::open(std::move(ends.far)));
     const std::vector<std::byte> message = pattern(100'000, 1);
     std::vector<std::byte> buffer(message.size());
     const auto send = [&] { return must(sender.post_send(message, 1)), next(sender).status; };

@@ -51,30 +51,50 @@ inline overwrite(word, position, content, ordering)
     }
 }
 
-inline reserve(lines)
+inline advance(lines, until)
 {
     do
     :: head + lines + (SLACK -> 1 : 0) <= credit + LINES -> break
     :: else -> atomic { has_news(CREDIT); load(CREDIT, credit, CREDIT_ACQUIRE) }
     od;
     if
-    :: SCRUBBING && head + lines < scrub_until ->
+    :: SCRUBBING && head + lines < until ->
         overwrite(head_of(head + lines), head + lines, 0, RELAXED)
     :: else
-    fi;
-    scrub_until = (lines > 1 -> head + lines + LINES : scrub_until)
+    fi
+}
+
+inline reserve(lines)
+{
+    if
+    :: lines == 1 -> advance(1, scrub_until)
+    :: else ->
+        atomic {
+            if
+            :: repeats_from == 0 || head != series_end -> repeats_from = (lap(head) + 2) * LINES
+            :: else
+            fi;
+            series_end = head + lines;
+            scrub_until = series_end + LINES
+        }
+        advance(lines, repeats_from)
+    fi
 }
 
 active proctype writer()
 {
-    byte head, credit, scrub_until, record, length;
+    byte head, credit, scrub_until, series_end, repeats_from, record, length;
 
     start();
     for (record : 1 .. RECORDS) {
         select(length : 1 .. 2);
         if
         :: head % LINES + length > LINES ->
-            reserve(1);
+            atomic {
+                series_end = series_end + (head == series_end);
+                scrub_until = head + 1 + LINES
+            }
+            advance(1, 0);
             overwrite(head_of(head), head, stamp_for(head, PADDING), POST_RELEASE);
             head++
         :: else

@@ -68,7 +68,7 @@ TEST_F(Buffers, CanHaveFourGiB)
     if (!std::getenv("HDC_TEST_SCALE") || self.info().pool_size < 2 * HDC_MAX_BUFFER_SIZE)
         GTEST_SKIP() << "needs HDC_TEST_SCALE and 16 GiB of memory";
     const uint32_t queue = self.create(1);
-    hdc_buffer buffer = self.allocate(HDC_MAX_BUFFER_SIZE);
+    hdc_buffer buffer = self.alloc(HDC_MAX_BUFFER_SIZE);
     fill_pattern(bytes_of(buffer).last(100), 1);
     must(hdc_enqueue(self, queue, buffer.handle, 0));
     must(hdc_dequeue(self, queue, 0, &buffer));
@@ -84,7 +84,7 @@ TEST_F(SmallPool, TellsTooBigFromFull)
     EXPECT_EQ(hdc_buffer_alloc(self, 1, nullptr), -EINVAL);
     for (const size_t size : {8 * kMiB, HDC_MAX_BUFFER_SIZE + 1, SIZE_MAX})
         EXPECT_EQ(hdc_buffer_alloc(self, size, &buffer), -EMSGSIZE);
-    const hdc_buffer most = self.allocate(7 * kMiB);
+    const hdc_buffer most = self.alloc(7 * kMiB);
     EXPECT_EQ(hdc_buffer_alloc(self, 2 * kMiB, &buffer), -ENOMEM);
     must(hdc_buffer_free(self, most.handle));
 }
@@ -105,8 +105,8 @@ TEST_F(SmallPool, GivesOneMemberWhatAnotherHasFreed)
     must(hdc_buffer_free(self, std::exchange(held[held.size() / 2], held.back())));
     held.pop_back();
     const Member other(name);
-    must(hdc_buffer_free(other, other.allocate(4 * kKiB).handle));
-    other.allocate(10);
+    must(hdc_buffer_free(other, other.alloc(4 * kKiB).handle));
+    other.alloc(10);
     free_all(held);
 }
 
@@ -132,7 +132,7 @@ TEST_F(SmallPool, StillFansOutWhenMessagesHaveFilledIt)
 TEST_F(Buffers, AreCommittedBeforeUseAndGivenBackOnceIdle)
 {
     EXPECT_EQ(self.info().committed_bytes, 0U);
-    const hdc_buffer buffer = self.allocate(8 * kMiB);
+    const hdc_buffer buffer = self.alloc(8 * kMiB);
     EXPECT_TRUE(resident(&bytes_of(buffer).back()));
     must(hdc_buffer_free(self, buffer.handle));
     EXPECT_TRUE(eventually([&] { return !resident(&bytes_of(buffer).back()); }));
@@ -171,9 +171,9 @@ TEST_F(Buffers, KeptForLongDoNotMakeThePoolGrow)
 {
     std::vector<hdc_handle> kept(scaled(20'000));
     for (hdc_handle &handle : kept)
-        handle = self.allocate(100).handle;
+        handle = self.alloc(100).handle;
     for (size_t i = 0; i < 20 * kept.size(); i++)
-        must(hdc_buffer_free(self, self.allocate(100).handle));
+        must(hdc_buffer_free(self, self.alloc(100).handle));
     EXPECT_LT(self.info().committed_bytes, 2 * kept.size() * 400 + 5 * kMiB);
     for (const hdc_handle handle : kept)
         must(hdc_buffer_free(self, handle));
@@ -184,9 +184,9 @@ TEST_F(Buffers, RefuseStaleForeignAndMadeUpHandles)
     const Member other(name);
     const Member stranger(unique_name());
     const uint32_t queue = self.create(1);
-    const hdc_handle freed = self.allocate(1).handle;
+    const hdc_handle freed = self.alloc(1).handle;
     must(hdc_buffer_free(self, freed));
-    const hdc_handle sent = self.allocate(1).handle;
+    const hdc_handle sent = self.alloc(1).handle;
     must(hdc_enqueue(self, queue, sent, 0));
     EXPECT_EQ(hdc_buffer_free(self, sent), -ESTALE);
     hdc_buffer back;
@@ -197,9 +197,9 @@ TEST_F(Buffers, RefuseStaleForeignAndMadeUpHandles)
     hdc_group_trim(self);
     std::set<hdc_handle> reused;
     while (reused.size() < 500)
-        reused.insert(self.allocate(1).handle);
-    for (const hdc_handle bad : {freed, sent, back.handle, other.allocate(1).handle,
-                                 stranger.allocate(1).handle, hdc_handle{0}, ~hdc_handle{0}}) {
+        reused.insert(self.alloc(1).handle);
+    for (const hdc_handle bad : {freed, sent, back.handle, other.alloc(1).handle,
+                                 stranger.alloc(1).handle, hdc_handle{0}, ~hdc_handle{0}}) {
         EXPECT_EQ(hdc_buffer_free(self, bad), -ESTALE);
         EXPECT_EQ(hdc_enqueue(self, queue, bad, 0), -ESTALE);
         EXPECT_EQ(hdc_buffer_get(self, bad, &back), -ESTALE);
@@ -214,7 +214,7 @@ TEST_F(Buffers, KeepTheirLengthAndUserDataInBounds)
 {
     const std::vector<std::byte> zeros(HDC_USER_DATA_SIZE);
     for (int round = 0; round < 400; round++) {
-        hdc_buffer buffer = self.allocate(100);
+        hdc_buffer buffer = self.alloc(100);
         std::vector<std::byte> user = pattern(HDC_USER_DATA_SIZE, 1);
         must(hdc_buffer_get_user_data(self, buffer.handle, 0, user.data(), user.size()));
         ASSERT_EQ(user, zeros);
@@ -270,7 +270,7 @@ TEST_F(Buffers, FormChainsThatTravelAsOne)
     must(hdc_chain_append(self, links[0], links[64]));
 
     const uint32_t queue = self.create(1);
-    const hdc_handle extra = self.allocate(1).handle;
+    const hdc_handle extra = self.alloc(1).handle;
     hdc_buffer found;
     EXPECT_EQ(hdc_chain_append(self, links[0], extra), -E2BIG);
     EXPECT_EQ(hdc_chain_append(self, extra, extra), -ELOOP);
@@ -314,8 +314,8 @@ TEST_F(Buffers, HaveOwnersInCpp)
     EXPECT_EQ(group.queues()->size(), 2U);
     EXPECT_EQ(group.members()->size(), 2U);
 
-    Buffer buffer = group.allocate(10).value();
-    ASSERT_TRUE(buffer.set_length(3) && buffer.append(group.allocate(4).value()));
+    Buffer buffer = group.alloc(10).value();
+    ASSERT_TRUE(buffer.set_length(3) && buffer.append(group.alloc(4).value()));
     EXPECT_EQ(buffer.chain_get(1)->bytes().size(), 4U);
     ASSERT_TRUE(source.enqueue(buffer.share().value()) && source.enqueue_copy({}));
     EXPECT_EQ(source.enqueue(std::move(buffer), no_wait).error(),

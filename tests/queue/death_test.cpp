@@ -89,7 +89,7 @@ protected:
         must(hdc_queue_grant(member, scratch, getppid(), HDC_RIGHT_MANAGE));
         must(member.bind(random() % 2 ? fanned : single, scratch));
         must(member.put(scratch, 1));
-        must(hdc_buffer_free(member, member.allocate(1 + random() % (100 * kKiB)).handle));
+        must(hdc_buffer_free(member, member.alloc(1 + random() % (100 * kKiB)).handle));
         hdc_group_trim(member);
         must(member.unbind(fanned, scratch) ?: member.unbind(single, scratch));
         must(hdc_queue_destroy(member, scratch));
@@ -325,7 +325,7 @@ TEST_F(Deaths, MoreCrashesThanAnyTableHoldsLeaveNothing)
             const Member member(name);
             member.attach({queue});
             hdc_buffer reference;
-            must(hdc_buffer_share(member, member.allocate(1000).handle, &reference));
+            must(hdc_buffer_share(member, member.alloc(1000).handle, &reference));
             must(hdc_queue_fd(member, queue, HDC_READY_RECV));
             stolen.pass(reference.handle);
             pause();
@@ -347,7 +347,7 @@ TEST_F(Deaths, ACrowdKilledAtOnceIsAllReaped)
         members.push_back(spawn([&] {
             const Member member(name, 0, HDC_WAIT_SLEEP);
             member.attach({queue});
-            hdc_buffer buffer = member.allocate(100);
+            hdc_buffer buffer = member.alloc(100);
             joined.pass();
             for (hdc_buffer other;; usleep(20'000)) {
                 must(hdc_buffer_share(member, buffer.handle, &other));

@@ -41,7 +41,7 @@ int Member::unbind(uint32_t source, uint32_t destination) const
     return hdc_routes_unbind(group_, &route, 1);
 }
 
-hdc_buffer Member::allocate(size_t size) const
+hdc_buffer Member::alloc(size_t size) const
 {
     hdc_buffer buffer;
     must(hdc_buffer_alloc(group_, size, &buffer));
@@ -50,7 +50,7 @@ hdc_buffer Member::allocate(size_t size) const
 
 hdc_buffer Member::patterned(size_t size, uint64_t key) const
 {
-    const hdc_buffer buffer = allocate(size);
+    const hdc_buffer buffer = alloc(size);
     fill_pattern(bytes_of(buffer), key);
     return buffer;
 }

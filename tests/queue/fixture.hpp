@@ -28,7 +28,7 @@ public:
     int bind(uint32_t source, uint32_t destination) const;
     int unbind(uint32_t source, uint32_t destination) const;
 
-    hdc_buffer allocate(size_t size) const;
+    hdc_buffer alloc(size_t size) const;
     hdc_buffer patterned(size_t size, uint64_t key) const;
 
     int put(uint32_t queue, int64_t number, int64_t timeout_ns = 0) const;

@@ -339,7 +339,7 @@ TEST_F(Groups, CountExecAsDeathAndAreNotFooledByASurvivingChild)
     const Baton finish;
     const Child changed = spawn([&] {
         const Member member(name);
-        member.allocate(1);
+        member.alloc(1);
         if (fork() == 0) {
             finish.take();
             _exit(0);
@@ -364,7 +364,7 @@ TEST_F(Groups, NameTheMemberThatHoardsBuffers)
         member.attach({queue});
         hdc_buffer buffer;
         must(hdc_dequeue(member, queue, 0, &buffer));
-        must(hdc_chain_append(member, buffer.handle, member.allocate(1000).handle));
+        must(hdc_chain_append(member, buffer.handle, member.alloc(1000).handle));
         holding.pass();
         pause();
     });

@@ -99,8 +99,8 @@ TEST_F(Queues, CopyAChainOutWholeOrLeaveItQueued)
 {
     const uint32_t queue = self.create(2);
     const std::vector<std::byte> whole = pattern(3000, 1);
-    const hdc_buffer head = self.allocate(2000);
-    const hdc_buffer tail = self.allocate(2000);
+    const hdc_buffer head = self.alloc(2000);
+    const hdc_buffer tail = self.alloc(2000);
     std::copy_n(whole.begin(), 1000, bytes_of(head).begin());
     std::copy_n(whole.begin() + 1000, 2000, bytes_of(tail).begin());
     must(hdc_buffer_set_length(self, head.handle, 1000));
@@ -148,7 +148,7 @@ TEST_F(Queues, DropByAgeButDeliverTheLast)
 {
     const uint32_t brief = self.create(8, 0, kMs);
     const uint32_t patient = self.create(8, 0, kPatience);
-    const hdc_buffer early = self.allocate(8);
+    const hdc_buffer early = self.alloc(8);
     for (int number = 0; number < 3; number++)
         must(self.put(brief, number) ?: self.put(patient, number));
     usleep(2000);
@@ -247,7 +247,7 @@ TEST_F(Queues, LoseNothingToASignal)
     EXPECT_EQ(consumer.result(), -EINTR);
 
     must(self.put(queue, 1));
-    const hdc_buffer kept = self.allocate(8);
+    const hdc_buffer kept = self.alloc(8);
     Blocked producer([&] {
         waiter = pthread_self();
         return hdc_enqueue(self, queue, kept.handle, HDC_FOREVER);

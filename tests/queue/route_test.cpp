@@ -50,8 +50,8 @@ TEST_F(Routes, AreBoundEachOnItsOwnWithAStatus)
 TEST_F(Routes, FanOutTheSameDataWithHeadersOfTheirOwn)
 {
     must(self.bind(a, b) ?: self.bind(a, c));
-    const hdc_buffer sent = self.allocate(100);
-    must(hdc_chain_append(self, sent.handle, self.allocate(1).handle));
+    const hdc_buffer sent = self.alloc(100);
+    must(hdc_chain_append(self, sent.handle, self.alloc(1).handle));
     must(hdc_buffer_set_user_data(self, sent.handle, 200, "x", 1));
     must(hdc_enqueue(self, a, sent.handle, 0));
     for (const uint32_t queue : {c, b}) {

@@ -1,40 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // Members of a group that are short of descriptors or of private memory.
 #include "queue/fixture.hpp"
+#include "session/countdown.hpp"
 
 #include <csignal>
 #include <list>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-namespace {
-
-// How many more of this thread's allocations succeed before one fails; negative for all.
-thread_local int allocations_left = -1;
-
-} // namespace
-
-// Out of line, or the compiler takes these for a mismatch of new and free.
-[[gnu::noinline]] void *operator new(size_t size, const std::nothrow_t &) noexcept
-{
-    return allocations_left >= 0 && allocations_left-- == 0 ? nullptr : std::malloc(size);
-}
-
-[[gnu::noinline]] void *operator new(size_t size)
-{
-    return operator new(size, std::nothrow) ?: throw std::bad_alloc();
-}
-
-[[gnu::noinline]] void operator delete(void *memory) noexcept
-{
-    std::free(memory);
-}
-
-[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept
-{
-    std::free(memory);
-}
 
 namespace hdc::test {
 namespace {
@@ -77,9 +50,9 @@ TEST_F(Shortages, AJoinThatCannotAllocateLeavesNoDescriptorOpen)
             hdc_group *group = nullptr;
             int code = -ENOMEM;
             for (int allowed = 0; code == -ENOMEM; allowed++) {
-                allocations_left = allowed;
+                heap.start(allowed);
                 code = hdc_group_join(name.c_str(), nullptr, kPatience, &group);
-                allocations_left = -1;
+                heap.stop();
             }
             EXPECT_EQ(code, 0) << hdc_last_error();
             hdc_group_leave(group);
@@ -107,7 +80,7 @@ TEST_F(Shortages, AMemberWithFewDescriptorsToSpareStillSeesANewcomerDie)
     ASSERT_TRUE(eventually([&] { return has_changed(crowd, WSTOPPED); }));
     Child([&] {
         const Member newcomer(name);
-        newcomer.allocate(1);
+        newcomer.alloc(1);
         _exit(0);
     }).join();
     bereaved.pass();

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // What a session costs, and what happens when that cannot be had.
+#include "session/countdown.hpp"
 #include "session/peers.hpp"
 #include "session/syscalls.hpp"
 #include "uapi/hdc.h"
@@ -12,63 +13,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-
-namespace {
-
-// Makes the one allocation or system call fail at which it reaches zero.
-class Countdown {
-public:
-    bool strikes() { return running && left-- == 0; }
-
-    std::atomic<bool> running = false;
-    std::atomic<int> left = -1;
-};
-
-Countdown allocations;
-
-void *allocate(size_t size, size_t alignment = alignof(max_align_t)) noexcept
-{
-    void *memory;
-    return allocations.strikes() || posix_memalign(&memory, alignment, size) ? nullptr : memory;
-}
-
-} // namespace
-
-// These replace the library's allocator too.
-void *operator new(size_t size)
-{
-    return allocate(size) ?: throw std::bad_alloc();
-}
-
-void *operator new(size_t size, std::align_val_t alignment)
-{
-    return allocate(size, static_cast<size_t>(alignment)) ?: throw std::bad_alloc();
-}
-
-void *operator new(size_t size, const std::nothrow_t &) noexcept
-{
-    return allocate(size);
-}
-
-void operator delete(void *memory) noexcept
-{
-    std::free(memory);
-}
-
-void operator delete(void *memory, size_t) noexcept
-{
-    std::free(memory);
-}
-
-void operator delete(void *memory, std::align_val_t) noexcept
-{
-    std::free(memory);
-}
-
-void operator delete(void *memory, size_t, std::align_val_t) noexcept
-{
-    std::free(memory);
-}
 
 namespace hdc::test {
 namespace {
@@ -186,7 +130,7 @@ int shortage_of(const seccomp_data &call)
 
 TEST_F(Shortage, OfHeapAtAnyStepIsAnErrorThatLosesNothing)
 {
-    EXPECT_GT(fail_each_in_turn(allocations), 20);
+    EXPECT_GT(fail_each_in_turn(heap), 20);
 }
 
 TEST_F(Shortage, InAnySystemCallIsAnErrorThatLosesNothing)
@@ -366,12 +310,11 @@ TEST_F(Cost, OfABusySessionIsNoSystemCallAndNoAllocation)
             const size_t rounds = scaled(3000), at_first = calls;
             stream(100);
             const size_t once_warm = calls;
-            allocations.left = INT_MAX;
-            allocations.running = true;
+            heap.start(INT_MAX);
             stream(rounds);
-            allocations.running = false;
+            heap.stop();
             EXPECT_EQ(calls - once_warm, 0U);
-            EXPECT_EQ(allocations.left, INT_MAX);
+            EXPECT_EQ(heap.left, INT_MAX);
             EXPECT_GT(once_warm, at_first) << "committing memory should have been counted";
         },
         [&](const seccomp_data &) {

@@ -10,7 +10,7 @@ size_t size_of(uint64_t number)
     const uint64_t class_of_64 = hash >> 58;
     const size_t limit = class_of_64 < 44   ? 64
                          : class_of_64 < 58 ? kKilo
-                         : class_of_64 < 63 ? 12 * kKilo
+                         : class_of_64 < 63 ? 24 * kKilo
                                             : kLarge;
     return (hash >> 20) % limit;
 }

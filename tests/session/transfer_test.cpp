@@ -38,7 +38,8 @@ TEST_F(Transfer, SizesAroundEveryBoundaryCrossWhole)
     std::vector<size_t> sizes;
     for (size_t size = 0; size <= 130; size++)
         sizes.push_back(size);
-    for (const size_t boundary : {2 * kKilo, 4 * kKilo, 8 * kKilo, 64 * kKilo, 256 * kKilo, kMega})
+    for (const size_t boundary :
+         {kKilo / 2, 2 * kKilo + 64, 4 * kKilo, 16 * kKilo, 64 * kKilo, 256 * kKilo, kMega})
         for (const int step : {-9, -8, -1, 0, 1})
             sizes.push_back(boundary + step);
 
@@ -50,6 +51,18 @@ TEST_F(Transfer, SizesAroundEveryBoundaryCrossWhole)
         ASSERT_TRUE(receives(peer.session, size, size));
     EXPECT_EQ(try_receive(peer.session, kPatience), -EPIPE);
     peer.child.join();
+}
+
+TEST_F(Transfer, LapAfterLapOfOneSizeLeavesNoPhantomMessage)
+{
+    const Pair pair;
+    for (const size_t size : {size_t{3000}, size_t{500}, 16 * kKilo, size_t{1000}}) {
+        for (size_t key = 0; key < kMega / size; key++) {
+            must(send_pattern(pair.client, size, key));
+            ASSERT_TRUE(receives(pair.server, size, key));
+            ASSERT_EQ(try_receive(pair.server), -EAGAIN);
+        }
+    }
 }
 
 TEST_F(Transfer, AReceiveWritesNothingPastTheMessage)
@@ -258,7 +271,7 @@ TEST_F(Transfer, TheCppHeaderOwnsHandlesAndReturnsErrorsAsValues)
     EXPECT_TRUE(last_error().contains("nobody listens"));
     Listener listener = Listener::listen(name).value();
     EXPECT_EQ(listener.accept(no_wait).error(), std::errc::resource_unavailable_try_again);
-    Connector connector = Connector::start(name).value();
+    Connector connector = Connector::open(name).value();
     EXPECT_TRUE(readable(listener.fd()) && listener.waiting() == 1U);
     std::optional<Session> server = listener.accept().value();
     EXPECT_TRUE(readable(connector.fd()));
@@ -268,7 +281,7 @@ TEST_F(Transfer, TheCppHeaderOwnsHandlesAndReturnsErrorsAsValues)
     std::vector<std::byte> message = pattern(100, 1), buffer(100);
     const iovec piece{message.data(), message.size()};
     hdc_recv_slot slot{buffer.data(), buffer.size(), 0};
-    EXPECT_TRUE(client.send(message) && client.send_gathered({&piece, 1}));
+    EXPECT_TRUE(client.send(message) && client.sendv({&piece, 1}));
     EXPECT_TRUE(client.send_batch({&piece, 1}) == 1U && client.await_room());
     EXPECT_TRUE(readable(server->fd()) && server->poll(HDC_READY_RECV) == size_t{HDC_READY_RECV});
     EXPECT_TRUE(server->next_size() == 100U && server->recv(buffer) == 100U && buffer == message);
@@ -283,8 +296,8 @@ TEST_F(Transfer, CppLoansAndViewsGoBackWhenDropped)
 {
     Pair pair;
     Session client(pair.client.release()), server(pair.server.release());
-    Loan loan = client.loan(10).value();
-    loan = client.loan(kLarge).value();
+    Loan loan = client.take_loan(10).value();
+    loan = client.take_loan(kLarge).value();
     EXPECT_EQ(client.stats().own.send.blocks_held, 1U);
     fill_pattern(loan.bytes(), 1);
     EXPECT_EQ(client.send(std::move(loan), kLarge + 1).error(), std::errc::message_size);

@@ -4,8 +4,11 @@
 #include "session/stream.hpp"
 
 #include <csignal>
+#include <hdc/stats.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 namespace hdc::test {
 namespace {
@@ -198,6 +201,45 @@ TEST_F(Waiting, TheDescriptorIsReadableFromAMessageUntilEagain)
     EXPECT_EQ(hdc_session_poll(pair.server, HDC_READY_RECV | HDC_READY_SEND), 3);
 }
 
+// Its process stops in the middle of the copy, until it is continued.
+void send_with_a_stop(hdc_session *session, size_t size)
+{
+    static std::byte *trap;
+    auto *message = static_cast<std::byte *>(
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    fill_pattern({message, size}, 1);
+    mprotect(trap = message + size / 2, 1, PROT_NONE);
+    signal(SIGSEGV, [](int) {
+        raise(SIGSTOP);
+        mprotect(trap, 1, PROT_READ);
+    });
+    must(hdc_recv(session, nullptr, 0, kPatience));
+    must(hdc_send(session, message, size, kPatience));
+}
+
+TEST_F(Waiting, AHalfWrittenMessageWakesABlockedReceiveButNotTheDescriptor)
+{
+    constexpr size_t kSize = 2 * kMega;
+    for (const bool blocking : {false, true}) {
+        Remote peer([](hdc_session *session) { send_with_a_stop(session, kSize); });
+        const int fd = hdc_session_fd(peer.session);
+        std::optional<Blocked> receive;
+        if (blocking)
+            receive.emplace([&] { return !receives(peer.session, kSize, 1); });
+        must(hdc_send(peer.session, nullptr, 0, kPatience));
+        siginfo_t stop;
+        waitid(P_PID, peer.child.pid(), &stop, WSTOPPED | WEXITED | WNOWAIT);
+
+        hdc_session_stats stats;
+        must(hdc_session_get_stats(peer.session, &stats));
+        EXPECT_EQ(stats.peer.send.wakeups, blocking);
+        EXPECT_TRUE(blocking || !readable(fd));
+        kill(peer.child.pid(), SIGCONT);
+        EXPECT_TRUE(blocking ? receive->result() == 0 : bool(receives(peer.session, kSize, 1)));
+        peer.child.join();
+    }
+}
+
 TEST_F(Waiting, ADescriptorFetchedLateTellsOfTheQueueAsItIs)
 {
     for (const bool pending : {false, true}) {
@@ -236,7 +278,7 @@ TEST_F(Waiting, TheDescriptorTellsOfRoom)
 
 TEST_F(Waiting, EachTimeRoomComesIsAnEdgeThoughAMessageLiesUnread)
 {
-    constexpr size_t kJustLarge = 8 * kKilo + 1;
+    constexpr size_t kJustLarge = 16 * kKilo + 1;
     const Pair pair({.send_window = 1});
     const EventLoop loop(pair.client, EPOLLET);
     must(send_pattern(pair.server, 1, 0));

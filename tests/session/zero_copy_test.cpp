@@ -63,7 +63,8 @@ TEST_F(ZeroCopy, AViewIsTheVeryMemoryThatWasLent)
 TEST_F(ZeroCopy, EitherEndMayCopyWhileTheOtherDoesNot)
 {
     const Pair pair;
-    for (const size_t size : {size_t{0}, size_t{1}, size_t{57}, 8 * kKilo, 8 * kKilo + 1, kMega}) {
+    for (const size_t size :
+         {size_t{0}, size_t{1}, size_t{57}, 16 * kKilo, 16 * kKilo + 1, kMega}) {
         send_borrowed(pair.client, size, 1);
         must(send_pattern(pair.client, size, 2));
         EXPECT_TRUE(receives(pair.server, size, 1));
@@ -257,7 +258,7 @@ private:
 
     Message invent()
     {
-        static constexpr size_t kBounds[] = {64, 64, 64, 64, kKilo, 9 * kKilo, 9 * kKilo, kLimit};
+        static constexpr size_t kBounds[] = {64, 64, 64, 64, kKilo, 18 * kKilo, 18 * kKilo, kLimit};
         const size_t size = random_() % kBounds[random_() % std::size(kBounds)];
         return {random_() % 256 ? size : kLimit + random_() % 2, random_()};
     }

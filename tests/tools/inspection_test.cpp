@@ -35,9 +35,9 @@ TEST(Ls, FindsListenersOnNamesAndPathsWithoutConnecting)
         EXPECT_EQ(row.at("waiting"), "0");
         EXPECT_FALSE(readable(listener.fd()));
 
-        const Connector parked = Connector::start(name).value();
+        const Connector parked = Connector::open(name).value();
         EXPECT_EQ(listener.waiting(), 1);
-        const Connector queued = Connector::start(name).value();
+        const Connector queued = Connector::open(name).value();
         EXPECT_EQ(only(listed(name, "listeners")).at("waiting"), "2");
     }
 }
@@ -66,7 +66,7 @@ TEST(Ls, NamesWhoIsBehindAndHoldsBlocksAndThenIsStoppedAndDead)
         allow_inspection();
         Session session = Session::connect(name).value();
         const View views[] = {session.recv_view().value(), session.recv_view().value()};
-        const Loan loan = session.loan(100).value();
+        const Loan loan = session.take_loan(100).value();
         holding.pass();
         pause();
     });
@@ -108,8 +108,8 @@ TEST(Ls, NamesAMailboxAndAJettyThatHaveFallenBehind)
     const Baton ready;
     const Child laggard([&] {
         allow_inspection();
-        const Jetty jetty = Jetty::create(Session::connect(line).value()).value();
-        Mailbox mailbox = Mailbox::create(box, 1000, 0).value();
+        const Jetty jetty = Jetty::open(Session::connect(line).value()).value();
+        Mailbox mailbox = Mailbox::open(box, 1000, 0).value();
         ready.pass();
         mailbox.recv().value();
         const Mail never_freed = mailbox.recv().value();

@@ -189,7 +189,7 @@ Pair Pair::open(const std::string &name)
 {
     allow_inspection();
     Listener listener = Listener::listen(name).value();
-    Connector connector = Connector::start(name).value();
+    Connector connector = Connector::open(name).value();
     Session server = listener.accept().value();
     return {std::move(listener), connector.finish().value(), std::move(server)};
 }

@@ -87,7 +87,7 @@ protected:
 
     const std::string name = unique_name() + "\n\"";
     Listener listener = Listener::listen(name, sleepy()).value();
-    Connector connector = Connector::start(name, sleepy()).value();
+    Connector connector = Connector::open(name, sleepy()).value();
     Session server = listener.accept().value();
     Session client = connector.finish().value();
     std::vector<std::byte> buffer = pattern(1 << 20, 1);
@@ -217,7 +217,7 @@ TEST_F(Stats, ConnectAcceptAndCloseAreAlwaysTimed)
     for (const hdc_operation operation : {HDC_OP_CONNECT, HDC_OP_ACCEPT, HDC_OP_CLOSE})
         hdc_set_threshold(operation, 0);
     listen_to_log();
-    Connector second = Connector::start(name).value();
+    Connector second = Connector::open(name).value();
     std::this_thread::sleep_for(20ms);
     const Session accepted = listener.accept().value();
     const hdc_timing connect = second.finish().value().stats().own.open;

@@ -49,11 +49,17 @@ TEST_F(Ring, OldPayloadNeverPassesForAStamp)
     constexpr uint64_t kLaps = 70;
     std::mt19937_64 random(seed());
     std::deque<size_t> unread;
-    while (reader_.position() < std::max<uint64_t>(kLaps, scaled(200)) * ring::kSize) {
-        // Two laps of small records let the writer stop scrubbing.
-        const bool only_small = reader_.position() / ring::kSize % 16 >= 13;
+    size_t series_size = 0;
+    while (reader_.position() < std::max<uint64_t>(kLaps, scaled(400)) * ring::kSize) {
+        // Two laps of small records, or of records of one size, let the writer stop scrubbing.
+        const uint64_t lap = reader_.position() / ring::kSize % 16;
+        if (lap == 0 || random() % 2000 == 0)
+            series_size = random() % (random() % 2 ? 8 * kCacheLine : ring::kMaxPayload);
         for (size_t burst = random() % 64 ? random() % 4 : 5000; burst > 0; burst--) {
-            const size_t size = some_size(random, only_small);
+            // A sender that times out, or changes its mind, can leave a lap ended early.
+            if (random() % 3000 == 0)
+                writer_.wrap_for(ring::kMaxPayload);
+            const size_t size = lap >= 3 && lap < 12 ? series_size : some_size(random, lap >= 13);
             if (!writer_.fits(size) && !writer_.wrap_for(size)) {
                 ASSERT_FALSE(unread.empty());
                 break;

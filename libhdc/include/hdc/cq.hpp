@@ -27,9 +27,9 @@ class CompletionQueue : public detail::Owned<hdc_cq, hdc_cq_close> {
 public:
     using Owned::Owned;
 
-    [[nodiscard]] static Result<CompletionQueue> create(const Options &options = {})
+    [[nodiscard]] static Result<CompletionQueue> open(const Options &options = {})
     {
-        return open<CompletionQueue>(hdc_cq_open, &options);
+        return make<CompletionQueue>(hdc_cq_open, &options);
     }
 
     [[nodiscard]] Result<> add(Listener &listener, uint64_t cookie)

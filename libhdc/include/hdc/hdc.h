@@ -391,7 +391,7 @@ HDC_API int hdc_return_loan(hdc_session *session, const struct hdc_loan *loan);
  * @timeout_ns: how long to wait for a message
  * @out: receives a read-only view, valid until it is released or this end is closed
  *
- * A message of up to 8 KiB that was sent by copy is copied once more, to private memory.
+ * A message of up to 16 KiB that was sent by copy is copied once more, to private memory.
  *
  * Return: 0, -ENOBUFS if HDC_MAX_BLOCKS views are held, or an error of hdc_recv().
  */

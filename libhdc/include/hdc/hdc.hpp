@@ -62,7 +62,7 @@ inline Result<size_t> amount(ssize_t code)
     return static_cast<size_t>(code);
 }
 
-// Owns a C handle. `open` makes an Owner from a call whose last argument receives the handle.
+// Owns a C handle. `make` gets an Owner from a call whose last argument receives the handle.
 template <class Handle, void (*close)(Handle *)>
 class Owned {
 public:
@@ -72,7 +72,7 @@ public:
     Handle *release() { return handle_.release(); }
 
     template <class Owner, class Call, class... Arguments>
-    static Result<Owner> open(Call call, Arguments... arguments)
+    static Result<Owner> make(Call call, Arguments... arguments)
     {
         Handle *handle = nullptr;
         if (const int code = call(arguments..., &handle); code < 0)
@@ -92,24 +92,24 @@ private:
 template <class Block, class Byte, auto give_back, class Lender = hdc_session>
 class Borrowed {
 public:
-    Borrowed(Lender *session, const Block &block) : session_(session), block_(block) {}
+    Borrowed(Lender *lender, const Block &block) : lender_(lender), block_(block) {}
 
     Borrowed(Borrowed &&other) noexcept
-        : session_(std::exchange(other.session_, nullptr)), block_(std::exchange(other.block_, {}))
+        : lender_(std::exchange(other.lender_, nullptr)), block_(std::exchange(other.block_, {}))
     {
     }
 
     Borrowed &operator=(Borrowed other) noexcept
     {
-        std::swap(session_, other.session_);
+        std::swap(lender_, other.lender_);
         std::swap(block_, other.block_);
         return *this;
     }
 
     ~Borrowed()
     {
-        if (session_)
-            give_back(session_, &block_);
+        if (lender_)
+            give_back(lender_, &block_);
     }
 
     std::span<Byte> bytes() const { return {static_cast<Byte *>(block_.data), block_.size}; }
@@ -117,12 +117,12 @@ public:
 
     Block release()
     {
-        session_ = nullptr;
+        lender_ = nullptr;
         return std::exchange(block_, {});
     }
 
 private:
-    Lender *session_;
+    Lender *lender_;
     Block block_;
 };
 
@@ -139,7 +139,7 @@ public:
     [[nodiscard]] static Result<Session> connect(const std::string &name, Timeout timeout = forever,
                                                  const Options &options = {})
     {
-        return open<Session>(hdc_connect, name.c_str(), &options, detail::nanoseconds(timeout));
+        return make<Session>(hdc_connect, name.c_str(), &options, detail::nanoseconds(timeout));
     }
 
     [[nodiscard]] Result<> send(std::span<const std::byte> message, Timeout timeout = forever)
@@ -163,7 +163,7 @@ public:
         return send(std::move(loan), size, timeout);
     }
 
-    [[nodiscard]] Result<> send_gathered(std::span<const iovec> pieces, Timeout timeout = forever)
+    [[nodiscard]] Result<> sendv(std::span<const iovec> pieces, Timeout timeout = forever)
     {
         return detail::status(
             hdc_sendv(get(), pieces.data(), pieces.size(), detail::nanoseconds(timeout)));
@@ -176,7 +176,7 @@ public:
             hdc_send_batch(get(), messages.data(), messages.size(), detail::nanoseconds(timeout)));
     }
 
-    [[nodiscard]] Result<Loan> loan(size_t size, Timeout timeout = forever)
+    [[nodiscard]] Result<Loan> take_loan(size_t size, Timeout timeout = forever)
     {
         hdc_loan block;
         if (const int code = hdc_take_loan(get(), size, detail::nanoseconds(timeout), &block))
@@ -215,7 +215,7 @@ public:
         return detail::status(hdc_session_await_room(get(), detail::nanoseconds(timeout)));
     }
 
-    [[nodiscard]] Result<size_t> poll(unsigned wanted)
+    [[nodiscard]] Result<unsigned> poll(unsigned wanted)
     {
         return detail::amount(hdc_session_poll(get(), wanted));
     }
@@ -249,12 +249,12 @@ public:
     [[nodiscard]] static Result<Listener> listen(const std::string &name,
                                                  const Options &options = {})
     {
-        return open<Listener>(hdc_listen, name.c_str(), &options);
+        return make<Listener>(hdc_listen, name.c_str(), &options);
     }
 
     [[nodiscard]] Result<Session> accept(Timeout timeout = forever)
     {
-        return Session::open<Session>(hdc_accept, get(), detail::nanoseconds(timeout));
+        return Session::make<Session>(hdc_accept, get(), detail::nanoseconds(timeout));
     }
 
     [[nodiscard]] Result<size_t> waiting(std::span<hdc_credentials> clients = {})
@@ -271,15 +271,15 @@ class Connector : public detail::Owned<hdc_connector, hdc_connector_close> {
 public:
     using Owned::Owned;
 
-    [[nodiscard]] static Result<Connector> start(const std::string &name,
-                                                 const Options &options = {})
+    [[nodiscard]] static Result<Connector> open(const std::string &name,
+                                                const Options &options = {})
     {
-        return open<Connector>(hdc_connector_open, name.c_str(), &options);
+        return make<Connector>(hdc_connector_open, name.c_str(), &options);
     }
 
     [[nodiscard]] Result<Session> finish(Timeout timeout = forever)
     {
-        return Session::open<Session>(hdc_connector_finish, get(), detail::nanoseconds(timeout));
+        return Session::make<Session>(hdc_connector_finish, get(), detail::nanoseconds(timeout));
     }
 
     int fd() { return hdc_connector_fd(get()); }

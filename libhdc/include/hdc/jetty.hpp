@@ -19,9 +19,9 @@ public:
     using Owned::Owned;
 
     // Consumes the session only if it succeeds.
-    [[nodiscard]] static Result<Jetty> create(Session &&session, const JettyOptions &options = {})
+    [[nodiscard]] static Result<Jetty> open(Session &&session, const JettyOptions &options = {})
     {
-        Result<Jetty> jetty = open<Jetty>(hdc_jetty_open, session.get(), &options);
+        Result<Jetty> jetty = make<Jetty>(hdc_jetty_open, session.get(), &options);
         if (jetty)
             session.release();
         return jetty;

@@ -58,10 +58,10 @@ public:
         hdc_session_stats stats;
     };
 
-    [[nodiscard]] static Result<Mailbox> create(const std::string &name, size_t slot_size,
-                                                uint32_t clients, const Options &options = {})
+    [[nodiscard]] static Result<Mailbox> open(const std::string &name, size_t slot_size,
+                                              uint32_t clients, const Options &options = {})
     {
-        return open<Mailbox>(hdc_mailbox_open, name.c_str(), slot_size, clients, &options);
+        return make<Mailbox>(hdc_mailbox_open, name.c_str(), slot_size, clients, &options);
     }
 
     [[nodiscard]] Result<Mail> recv(Timeout timeout = forever)
@@ -110,7 +110,7 @@ public:
     [[nodiscard]] static Result<Mailer> connect(const std::string &name, Timeout timeout = forever,
                                                 const Options &options = {})
     {
-        return open<Mailer>(hdc_mailer_connect, name.c_str(), &options,
+        return make<Mailer>(hdc_mailer_connect, name.c_str(), &options,
                             detail::nanoseconds(timeout));
     }
 

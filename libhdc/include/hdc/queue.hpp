@@ -237,10 +237,10 @@ public:
     [[nodiscard]] static Result<Group>
     join(const std::string &name, const GroupOptions &options = {}, Timeout timeout = forever)
     {
-        return open<Group>(hdc_group_join, name.c_str(), &options, detail::nanoseconds(timeout));
+        return make<Group>(hdc_group_join, name.c_str(), &options, detail::nanoseconds(timeout));
     }
 
-    [[nodiscard]] Result<Buffer> allocate(size_t size) const
+    [[nodiscard]] Result<Buffer> alloc(size_t size) const
     {
         return Buffer::obtain(hdc_buffer_alloc, get(), size);
     }
