@@ -23,19 +23,19 @@ private:
     static constexpr size_t kLongestAlwaysClaimed = 33 * kCacheLine;
 
     static constexpr unsigned kCopiesPerTrial = 4;
-    static constexpr unsigned kCopiesBetweenTrials = 256;
-    static constexpr size_t kLeastBytesPerNanosecond = 16;
+    static constexpr unsigned kCopiesBetweenTrials = 512;
+    static constexpr size_t kLeastBytesPerNanosecond = 12;
 
     [[gnu::noinline]] void copy_long(std::byte *to, const void *from, size_t size)
     {
         const unsigned turn = copies_++ % kCopiesBetweenTrials;
         if (turn < kCopiesPerTrial) [[unlikely]] {
-            // The first copies of a trial find no line claimed, and any may be interrupted.
+            // One copy alone can look fast, by leaving its claims for the next to wait for.
             const int64_t start = rough_ns();
             copy_claiming(to, from, size);
-            const bool fast = (rough_ns() - start) * kLeastBytesPerNanosecond < size;
-            claiming_pays_ = fast || (claiming_pays_ && turn > kCopiesPerTrial / 2);
-        } else if (claiming_pays_) {
+            const int64_t allowed = static_cast<int64_t>(size / kLeastBytesPerNanosecond);
+            time_to_spare_ = (turn ? time_to_spare_ : 0) + allowed - (rough_ns() - start);
+        } else if (time_to_spare_ > 0) {
             copy_claiming(to, from, size);
         } else {
             std::memcpy(to, from, size);
@@ -43,7 +43,7 @@ private:
     }
 
     unsigned copies_ = 0;
-    bool claiming_pays_ = true;
+    int64_t time_to_spare_ = 0; // in the last trial
 };
 
 } // namespace hdc::ring

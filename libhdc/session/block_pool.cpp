@@ -27,6 +27,8 @@ Result<bool> BlockPool::make_room(size_t size)
         std::ignore = commit(*start, *start + bytes);
     if (!start || !committed(*start, *start + bytes)) {
         HDC_TRY(collect_or_fail());
+        if (has_idle(size))
+            return true;
         start = find_place(bytes);
         if (!start && with_peer_ == 0)
             return fail_plainly(ENOBUFS, "this end's own loans leave no room for another block");

@@ -72,10 +72,10 @@ public:
     void trim();
 
 private:
-    // A stream goes round this much memory, or 512 small blocks. Writing is faster once a block
-    // has left the reader's own cache.
-    static constexpr size_t kCollectInterval = kMiB;
-    static constexpr size_t kLeastCharge = kCollectInterval / 512;
+    // A stream goes round this much memory, or 1024 small blocks. Writing is faster once a block
+    // has left both cores' own caches.
+    static constexpr size_t kCollectInterval = 2 * kMiB;
+    static constexpr size_t kLeastCharge = kCollectInterval / 1024;
     static constexpr size_t kBlocksPerGroup = 64;
 
     struct Block {
