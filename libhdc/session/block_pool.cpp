@@ -15,14 +15,14 @@ BlockPool::BlockPool(Channel &channel)
 {
 }
 
-Result<bool> BlockPool::make_room(size_t size)
+Result<bool> BlockPool::make_room(size_t size, bool rotate)
 {
-    if (has_idle(size))
+    if (has_idle(size, rotate))
         return true;
     const size_t bytes = footprint(size);
     std::optional<size_t> start = find_place(bytes);
     // A stream of one size may grow to a whole round. Otherwise fresh memory is the last resort.
-    const bool streaming = std::exchange(last_carved_, bytes) == bytes && !conversing();
+    const bool streaming = std::exchange(last_carved_, bytes) == bytes && (rotate || !conversing());
     if (start && streaming && *start + bytes <= kCollectInterval)
         std::ignore = commit(*start, *start + bytes);
     if (!start || !committed(*start, *start + bytes)) {

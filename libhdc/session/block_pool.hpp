@@ -17,15 +17,18 @@ public:
 
     // Either says whether take() can follow. The first only looks for an idle block. The second
     // also carves one and commits it, and fails with ENOBUFS if no release by the peer could help.
-    [[gnu::always_inline]] bool has_idle(size_t size)
+    // A conversation takes the block that came back last, unless asked to `rotate` as a stream
+    // does.
+    [[gnu::always_inline]] bool has_idle(size_t size, bool rotate = false)
     {
         // Collecting costs a cache miss, which a stream spreads over many blocks.
-        if (idle_.empty() && (taken_since_collect_ >= kCollectInterval || conversing()))
+        if (idle_.empty() &&
+            (taken_since_collect_ >= kCollectInterval || (conversing() && !rotate)))
             collect();
         return !idle_.empty() && blocks_[idle_.top()].footprint == footprint(size);
     }
 
-    Result<bool> make_room(size_t size);
+    Result<bool> make_room(size_t size, bool rotate = false);
 
     [[gnu::always_inline]] void take(size_t size, hdc_loan &loan)
     {

@@ -249,7 +249,8 @@ Result<bool> Sender::find_room(Need need)
         if (!HDC_TRY(blocks_.window_admits(need.size)) ||
             !HDC_TRY(make_ring_room(sizeof(BlockNote))))
             return false;
-        [[fallthrough]];
+        // Rotating costs memory, and pays only while the peer is too busy to sleep.
+        return blocks_.make_room(need.size, !waker_.attention());
     case Need::Kind::loan:
         break;
     }
