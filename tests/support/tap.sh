@@ -1,12 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # shellcheck shell=bash
-# For test scripts: `check FUNCTION [ARGUMENT...]` runs one case, and `finish` ends the script.
+# For test scripts: `check` or `check_that` runs one case, and `finish` comes last.
 
 cases=0 failures=0
 
-# A case fails at its first command that fails. Its output is shown only then.
+# check FUNCTION [ARGUMENT...]: the words are its title too.
 check() {
-    local output title=${*//_/ }
+    check_that "${*//_/ }" "$@"
+}
+
+# check_that TITLE COMMAND...: it fails at its first command that fails, and only then shows its
+# output. The caller must not have `set -e`.
+check_that() {
+    local output title=$1
+    shift
     output=$(
         exec 2>&1
         set -eEo pipefail
@@ -41,5 +48,5 @@ says() {
 
 finish() {
     echo "1..$cases"
-    exit $((failures > 0))
+    ((failures == 0))
 }
