@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 HDCCTL := $(BUILD)/bin/hdcctl
-HDCCTL_OBJECTS := $(call objects,$(wildcard tools/*.cpp tools/*/*.cpp))
+HDCCTL_OBJECTS := $(call objects,$(wildcard tools/*.cpp tools/*/*.cpp) libhdc/base/environment)
 HDCCTL_LIBS := -lfmt -lbpf -lelf
 
 all: $(HDCCTL)
 
 # Only the measuring loops need speed, and CLI11 and json.hpp are slow to optimize.
-$(filter-out %/measure.o,$(HDCCTL_OBJECTS)): LOCAL_FLAGS += -O1 -g1
+$(filter-out %/measure.o %/base/environment.o,$(HDCCTL_OBJECTS)): LOCAL_FLAGS += -O1 -g1
 $(call objects,tools/main.cpp tools/json.cpp): LOCAL_FLAGS += -Og
 
 $(call objects,tools/trace/tracer.cpp) tidy/tools/trace/tracer.cpp: $(SKELETON)

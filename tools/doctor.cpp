@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/environment.hpp"
 #include "tools/backend.hpp"
 #include "tools/child.hpp"
 #include "tools/commands.hpp"
@@ -154,6 +155,9 @@ Finding check_sparse_limit(int resource, const char *fix)
 
 Finding check_membarrier()
 {
+    if (!hdc::switch_setting("HDC_MEMBARRIER", true))
+        return {Finding::warn, "switched off, so every send pays for a fence",
+                "unset HDC_MEMBARRIER"};
     const long commands = syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0);
     if (commands > 0 && (commands & MEMBARRIER_CMD_GLOBAL_EXPEDITED))
         return {Finding::ok, "available, so busy sessions need no fences"};

@@ -333,6 +333,9 @@ TEST(Doctor, SaysWhichBackEndServesAndWhatStandsInTheWay)
     const Row misspelt = diagnosis("backend", [] { setenv("HDC_BACKEND", "kmdo", 1); }, 1);
     EXPECT_TRUE(misspelt.at("fix").contains("HDC_BACKEND"));
 
+    const Row fenced = diagnosis("membarrier", [] { setenv("HDC_MEMBARRIER", " Off", 1); });
+    EXPECT_EQ(fenced.at("fix"), "unset HDC_MEMBARRIER");
+
     const auto small_files = [] {
         const rlimit limit{1 << 20, 1 << 20};
         setrlimit(RLIMIT_FSIZE, &limit);
