@@ -13,18 +13,16 @@ pthread_rwlock_t forking = PTHREAD_RWLOCK_INITIALIZER;
 std::mutex list_mutex;
 
 // Indexed by descriptor. Never destroyed, since handles may be closed during exit.
-std::vector<bool> &owned()
-{
-    static auto &list = *new std::vector<bool>;
-    return list;
-}
+std::vector<bool> *owned;
 
 } // namespace
 
-// Fork handlers are installed at load time. A first use could race another thread's fork, and leave
-// the child waiting for an initialisation that never ends.
-const int ForkBarrier::installed_ = pthread_atfork(
-    [] { pthread_rwlock_wrlock(&forking); }, [] { pthread_rwlock_unlock(&forking); }, in_child);
+void ForkBarrier::install()
+{
+    owned = new std::vector<bool>;
+    pthread_atfork([] { pthread_rwlock_wrlock(&forking); }, [] { pthread_rwlock_unlock(&forking); },
+                   in_child);
+}
 
 ForkBarrier::ForkBarrier()
 {
@@ -39,24 +37,24 @@ ForkBarrier::~ForkBarrier()
 void ForkBarrier::close_in_children(int fd) const
 {
     const std::lock_guard lock(list_mutex);
-    if (owned().size() <= static_cast<size_t>(fd))
-        owned().resize(2 * static_cast<size_t>(fd) + 64);
-    owned()[fd] = true;
+    if (owned->size() <= static_cast<size_t>(fd))
+        owned->resize(2 * static_cast<size_t>(fd) + 64);
+    (*owned)[fd] = true;
 }
 
 void ForkBarrier::forget(int fd) const noexcept
 {
     const std::lock_guard lock(list_mutex);
-    owned()[fd] = false;
+    (*owned)[fd] = false;
 }
 
 // A child that kept these descriptors would hide its parent's death from the parent's peers.
 void ForkBarrier::in_child()
 {
-    for (size_t fd = 0; fd < owned().size(); fd++)
-        if (owned()[fd])
+    for (size_t fd = 0; fd < owned->size(); fd++)
+        if ((*owned)[fd])
             close(static_cast<int>(fd));
-    owned().clear();
+    owned->clear();
     Origin::current_.fetch_add(1, std::memory_order_relaxed);
     // glibc knows the writer by a thread id that the child lacks, so unlocking is not enough for
     // it. TSan, for its part, takes no notice of the new start.

@@ -7,6 +7,10 @@
 
 namespace hdc {
 
+// Fork handlers are installed at load time, ahead of a static program's own constructors. A first
+// use could race another thread's fork, and leave the child waiting for it for ever.
+constexpr int kFirstConstructor = 101;
+
 // Remembers which process made an object. A forked child inherits the object's bytes, but neither
 // its descriptors nor its mappings.
 class Origin {
@@ -39,9 +43,8 @@ public:
     void forget(int fd) const noexcept;
 
 private:
+    [[gnu::constructor(kFirstConstructor)]] static void install();
     static void in_child();
-
-    static const int installed_;
 };
 
 } // namespace hdc

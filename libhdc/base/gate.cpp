@@ -19,6 +19,7 @@ Seat standing_room;
 std::mutex pool_mutex;
 Seat *free_seats;
 pthread_key_t seat_key;
+bool seats_ready;
 
 void vacate(void *seat)
 {
@@ -36,9 +37,12 @@ void abandon_seats()
     pool_mutex.unlock();
 }
 
-const bool seats_ready =
-    pthread_key_create(&seat_key, vacate) == 0 &&
-    pthread_atfork([] { pool_mutex.lock(); }, [] { pool_mutex.unlock(); }, abandon_seats) == 0;
+[[gnu::constructor(kFirstConstructor)]] void prepare_seats()
+{
+    seats_ready =
+        pthread_key_create(&seat_key, vacate) == 0 &&
+        pthread_atfork([] { pool_mutex.lock(); }, [] { pool_mutex.unlock(); }, abandon_seats) == 0;
+}
 
 bool take_seat()
 {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/file_lock.hpp"
 
+#include "base/fork.hpp"
+
 #include <fcntl.h>
 #include <pthread.h>
 #include <tuple>
@@ -17,7 +19,10 @@ void vacate_all()
         flag.store(false);
 }
 
-[[maybe_unused]] const int installed = pthread_atfork(nullptr, nullptr, vacate_all);
+[[gnu::constructor(kFirstConstructor)]] void vacate_in_children()
+{
+    pthread_atfork(nullptr, nullptr, vacate_all);
+}
 
 bool take_turn(int purpose)
 {

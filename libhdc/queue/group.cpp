@@ -6,8 +6,6 @@
 namespace hdc::queue {
 namespace {
 
-constexpr int64_t kPatienceToLeave = 100 * kMillisecond;
-
 Result<> check(const hdc_group_options &options)
 {
     if (options.pool_size && (options.pool_size < kMiB || options.pool_size > HDC_MAX_POOL_SIZE))
@@ -54,7 +52,7 @@ Group::~Group()
 {
     relay.reset();
     keeper.stop();
-    reaper.reap(self, admission.roster().serial(), Deadline(kPatienceToLeave));
+    reaper.reap(self, admission.roster().serial(), Deadline(Reaper::kPatienceToLeave));
     admission.dissolve_if_empty();
 }
 

@@ -59,7 +59,7 @@ void Keeper::reap_before_leaving()
     } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): reap those that are known
     }
     take_events();
-    reap_the_dead();
+    reap_the_dead(Reaper::kPatienceToLeave);
 }
 
 void Keeper::handle(uint64_t source)
@@ -79,7 +79,7 @@ void Keeper::handle(uint64_t source)
 // False if something has to be tried again soon.
 bool Keeper::catch_up()
 try {
-    const bool reaped = reap_the_dead();
+    const bool reaped = reap_the_dead(0);
     roster_changed_ = roster_changed_ && !watch_new_members();
     newcomers_wait_ = newcomers_wait_ && !admission_.admit_waiting();
     const bool advanced = advance_routes();
@@ -109,13 +109,13 @@ Result<> Keeper::watch_new_members()
 
 // Everybody stirs, whoever reaps, so that no waiter depends on one particular survivor. Everybody
 // also takes over the sweeping that the dead may have been doing.
-bool Keeper::reap_the_dead()
+bool Keeper::reap_the_dead(int64_t patience_ns)
 {
     bool any = false;
     bool all = true;
     for (MemberId id = 0; id < HDC_MAX_MEMBERS; id++) {
         if (Peer &peer = peers_[id]; peer.to_reap) {
-            peer.to_reap = !reaper_.reap(id, peer.serial, Deadline(0));
+            peer.to_reap = !reaper_.reap(id, peer.serial, Deadline(patience_ns));
             any = true;
             all &= !peer.to_reap;
         }

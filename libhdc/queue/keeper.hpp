@@ -40,7 +40,7 @@ private:
     void handle(uint64_t source);
     bool catch_up();
     Result<> watch_new_members();
-    bool reap_the_dead();
+    bool reap_the_dead(int64_t patience_ns);
     bool advance_routes();
     void sweep_pool();
 

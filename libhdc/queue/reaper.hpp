@@ -9,6 +9,8 @@ namespace hdc::queue {
 // while the others go on, and if the reaper itself dies the next one starts over.
 class Reaper {
 public:
+    static constexpr int64_t kPatienceToLeave = 100 * kMillisecond;
+
     Reaper(const Memory &memory, Heap &heap, Buffers &buffers, const Router &router,
            Directory &directory, MemberId self)
         : memory_(memory), heap_(heap), buffers_(buffers), router_(router), directory_(directory),

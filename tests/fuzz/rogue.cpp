@@ -173,7 +173,8 @@ void Rogue::misbehave()
         stamp(ring::make_stamp(position_, Kind::filling, 0));
         break;
     case 3: {
-        const auto kind = static_cast<Kind>(uint64_t{input_.take()} << 14 & ring::kKindMask);
+        const auto kind =
+            static_cast<Kind>(uint64_t{input_.take()} << ring::kKindShift & ring::kKindMask);
         const uint64_t lap = input_.near({position_, position_ - ring::kSize});
         stamp(ring::make_stamp(lap, kind, input_.near({16, ring::kMaxPayload})));
         break;
