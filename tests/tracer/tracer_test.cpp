@@ -223,8 +223,8 @@ TEST(Scripts, FollowThePhaseTable)
         expect_phases_in(scripts[operation], static_cast<hdc_operation>(operation));
 }
 
-// bpftrace acts on SIGINT only once its epoll_wait is interrupted, and a second SIGINT could kill it
-// while it prints. Stopping it interrupts the wait too.
+// bpftrace acts on SIGINT only once its epoll_wait is interrupted, and a second SIGINT could kill
+// it while it prints. Stopping it interrupts the wait too.
 int end_script(Program &script)
 {
     kill(script.pid(), SIGINT);
