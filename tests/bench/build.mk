@@ -21,7 +21,7 @@ bench:
 	@scripts/deps build vm bench
 	@$(MAKE) bench-programs
 	@scripts/vm env HDC_BACKEND=kmod $(BENCH) --module --passes 1 --json $(BUILD)/bench-module.json >/dev/null
-	@$(BENCH) --include $(BUILD)/bench-module.json --json $(BUILD)/bench.json
+	@$(BENCH) $(PASSES:%=--passes %) --include $(BUILD)/bench-module.json --json $(BUILD)/bench.json
 
 # Redraws the manual's charts from the last run of `make bench`.
 charts:
