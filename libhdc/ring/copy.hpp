@@ -5,6 +5,10 @@
 
 #include <cstring>
 
+#if defined(__x86_64__)
+#include <emmintrin.h>
+#endif
+
 // Copies to and from memory that another core reads or has written. Unlike memcpy, these take a
 // null pointer with a size of 0.
 namespace hdc::ring {
@@ -69,6 +73,21 @@ constexpr size_t kCopyPiece = 64 * kKiB;
     for (; size > kCopyPiece; size -= kCopyPiece, to += kCopyPiece, from += kCopyPiece)
         std::memcpy(to, from, kCopyPiece);
     std::memcpy(to, from, size);
+}
+
+// For a part of something too large to stay in cache. It is ordered as an ordinary copy is.
+inline void copy_past_cache(std::byte *to, const std::byte *from, size_t size)
+{
+    size_t at = 0;
+#if defined(__x86_64__)
+    at = std::min(size, -reinterpret_cast<uintptr_t>(to) % kCacheLine);
+    copy(to, from, at);
+    for (; at + kVector <= size; at += kVector)
+        _mm_stream_si128(reinterpret_cast<__m128i *>(to + at),
+                         _mm_loadu_si128(reinterpret_cast<const __m128i *>(from + at)));
+    _mm_sfence();
+#endif
+    copy(to + at, from + at, size - at);
 }
 
 // Into the ring. With each line it claims one further on, so that later stores need not wait.

@@ -19,6 +19,9 @@ constexpr size_t kPiecesWanted = 4;
 // Copying this much takes about as long as waking the reader does.
 constexpr size_t kShortestWorthAWakeUp = kMiB;
 
+// With its source and its destination, a message this long overflows the last-level cache.
+constexpr size_t kShortestUncached = 16 * kMiB;
+
 Failure stale_loan()
 {
     return fail_plainly(ESTALE, "the loan has ended, or is not this session's");
@@ -78,7 +81,11 @@ template <class Watch, class Fill>
         fill([&](const void *piece, size_t length) {
             const auto *from = static_cast<const std::byte *>(piece);
             for (size_t part; (part = std::min(length, step)) > 0; from += part, length -= part) {
-                ring::copy(static_cast<std::byte *>(loan.data) + filled, from, part);
+                std::byte *to = static_cast<std::byte *>(loan.data) + filled;
+                if (size < kShortestUncached)
+                    ring::copy(to, from, part);
+                else
+                    ring::copy_past_cache(to, from, part);
                 filled += part;
                 if (filled == size)
                     break;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The ring and the arena, on plain memory.
+#include "ring/copy.hpp"
 #include "ring/reader.hpp"
 #include "ring/writer.hpp"
 #include "session/arena.hpp"
@@ -133,6 +134,19 @@ TEST_F(Ring, CarriesPayloadsBetweenThreads)
         credit.store(reader_.position(), std::memory_order_release);
     }
     EXPECT_EQ(wrong, 0U);
+}
+
+TEST(Copy, PastTheCacheIsExactAtEveryAlignment)
+{
+    const std::vector<std::byte> source = pattern(300, 1);
+    for (size_t offset = 0; offset <= kCacheLine; offset++) {
+        for (size_t size = 0; size < 200; size++) {
+            std::vector<std::byte> got(300), wanted(300);
+            ring::copy_past_cache(&got[offset], &source[size % 7], size);
+            std::copy_n(&source[size % 7], size, &wanted[offset]);
+            ASSERT_EQ(got, wanted) << size << " bytes at " << offset;
+        }
+    }
 }
 
 TEST(Stamp, KeepsTheTimeOfPostingAcrossItsWrap)
