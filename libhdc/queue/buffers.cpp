@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/buffers.hpp"
 
+#include <cinttypes>
 #include <cstring>
 
 namespace hdc::queue {
@@ -27,6 +28,16 @@ Result<> Buffers::check_linked(hdc_handle handle) const
             return {};
     }
     return fail_plainly(ESTALE, "the handle is not that of a buffer which this member holds");
+}
+
+Result<> Buffers::set_length(BufferIndex index, size_t length)
+{
+    Header &header = memory_.header(index);
+    if (length > header.size)
+        return fail(EINVAL, "a length of %zu is more than the buffer's %" PRIu64 " bytes", length,
+                    uint64_t{header.size});
+    header.length = length;
+    return {};
 }
 
 std::byte *Buffers::user_data_of(BufferIndex index) const

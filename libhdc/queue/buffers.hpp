@@ -3,8 +3,6 @@
 
 #include "queue/allocator.hpp"
 
-#include <cinttypes>
-
 namespace hdc::queue {
 
 // Buffers, their chains and the references between them. Any thread may call it, on buffers that
@@ -81,16 +79,7 @@ public:
         return length;
     }
 
-    [[gnu::always_inline]] Result<> set_length(BufferIndex index, size_t length)
-    {
-        Header &header = memory_.header(index);
-        if (length > header.size) [[unlikely]]
-            return fail(EINVAL, "a length of %zu is more than the buffer's %" PRIu64 " bytes",
-                        length, uint64_t{header.size});
-        header.length = length;
-        return {};
-    }
-
+    Result<> set_length(BufferIndex index, size_t length);
     void write_user_data(BufferIndex index, size_t offset, std::span<const std::byte> bytes);
     void read_user_data(BufferIndex index, size_t offset, std::span<std::byte> bytes) const;
     Result<BufferIndex> share(BufferIndex first);
