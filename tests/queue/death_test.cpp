@@ -208,7 +208,7 @@ TEST_F(Mayhem, KillsAtAnyInstructionLoseAndLeakNothing)
     for (size_t round = 0; round < scaled(500) && !HasFailure(); round++) {
         const Child one = start_worker(0, SIGKILL, true);
         const Child two = start_worker(1, SIGKILL, true);
-        while (!has_changed(one, WEXITED) || !has_changed(two, WEXITED))
+        while (!has_changed(one, WEXITED | WNOHANG) || !has_changed(two, WEXITED | WNOHANG))
             if (!consume())
                 usleep(50);
         if (round % 16 == 0)
@@ -223,7 +223,7 @@ TEST_F(Mayhem, AStopAtAnyInstructionHoldsUpNobodyAndLosesNothing)
     const uint32_t own = self.create(1);
     for (size_t round = 0; round < scaled(40) && !HasFailure(); round++) {
         const Child worker = start_worker(0, SIGSTOP, false);
-        while (!has_changed(worker, WSTOPPED | WEXITED))
+        while (!has_changed(worker, WSTOPPED | WEXITED | WNOHANG))
             consume();
         drain();
         EXPECT_EQ(self.take(direct.queue, kMs / 10), -ETIMEDOUT);
@@ -248,7 +248,7 @@ TEST_F(Deaths, AStoppedMemberKeepsWhatItHolds)
         raise(SIGSTOP);
         must(hdc_enqueue(member, queue, loan.handle, 0));
     });
-    ASSERT_TRUE(eventually([&] { return has_changed(stopped, WSTOPPED); }));
+    ASSERT_TRUE(eventually([&] { return has_changed(stopped, WSTOPPED | WNOHANG); }));
     EXPECT_EQ(self.take(queue, 100 * kMs), -ETIMEDOUT);
     hdc_group_trim(self);
     EXPECT_EQ(self.info().members, 2U);
@@ -285,7 +285,7 @@ TEST_F(Deaths, ASleeperDoesNotDependOnTheDeadToWakeIt)
                 member.put(round % 2 ? source : queue, 1);
         });
         EXPECT_TRUE(eventually([&] {
-            return has_changed(producer, WEXITED) &&
+            return has_changed(producer, WEXITED | WNOHANG) &&
                    self.info(source).backlog + self.info(queue).backlog == 0;
         }));
     }
@@ -307,7 +307,7 @@ TEST_F(Deaths, AProducerDoesNotDependOnAConsumerThatHasGone)
             for (;; member.take(queue))
                 member.put(queue, 1);
         });
-        ASSERT_TRUE(eventually([&] { return has_changed(gone, WSTOPPED | WEXITED); }));
+        ASSERT_TRUE(eventually([&] { return has_changed(gone, WSTOPPED | WEXITED | WNOHANG); }));
         if (self.put(queue, 2) == -EAGAIN)
             ASSERT_EQ(self.drain(queue), std::vector<int64_t>{1});
         else

@@ -100,12 +100,6 @@ std::span<std::byte> bytes_of(const hdc_buffer &buffer)
     return {static_cast<std::byte *>(buffer.data), buffer.length};
 }
 
-bool has_changed(const Child &child, int how)
-{
-    siginfo_t info{};
-    return waitid(P_PID, child.pid(), &info, how | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
-}
-
 void signal_self_after(int signal, int64_t delay_ns)
 {
     sigevent event{};

@@ -47,9 +47,6 @@ private:
 
 std::span<std::byte> bytes_of(const hdc_buffer &buffer);
 
-// Whether a child has stopped or exited, as the flags of waitid() in `how` ask.
-bool has_changed(const Child &child, int how);
-
 // Has the kernel send this process a signal, at whatever instruction it has reached by then.
 void signal_self_after(int signal, int64_t delay_ns);
 

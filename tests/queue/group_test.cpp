@@ -109,7 +109,7 @@ TEST_F(Joining, TheLastToLeaveRemovesTheSocketEvenJustAfterADeath)
             const Member member(path);
             raise(SIGSTOP);
         });
-        ASSERT_TRUE(eventually([&] { return has_changed(survivor, WSTOPPED); }));
+        ASSERT_TRUE(eventually([&] { return has_changed(survivor, WSTOPPED | WNOHANG); }));
         victim.kill();
         kill(survivor.pid(), SIGCONT);
         survivor.join();

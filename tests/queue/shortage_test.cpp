@@ -77,7 +77,7 @@ TEST_F(Shortages, AMemberWithFewDescriptorsToSpareStillSeesANewcomerDie)
     });
     ready.take();
     kill(crowd.pid(), SIGSTOP);
-    ASSERT_TRUE(eventually([&] { return has_changed(crowd, WSTOPPED); }));
+    ASSERT_TRUE(eventually([&] { return has_changed(crowd, WSTOPPED | WNOHANG); }));
     Child([&] {
         const Member newcomer(name);
         newcomer.alloc(1);

@@ -13,13 +13,6 @@ namespace {
 
 using Death = LeakChecked;
 
-bool has_changed(const Child &child, int how)
-{
-    siginfo_t info{};
-    waitid(P_PID, child.pid(), &info, how | WNOWAIT);
-    return info.si_pid != 0;
-}
-
 // How far a victim got, where its parent can read it afterwards.
 struct Progress {
     std::atomic<uint64_t> sent;

@@ -227,8 +227,7 @@ TEST_F(Waiting, AHalfWrittenMessageWakesABlockedReceiveButNotTheDescriptor)
         if (blocking)
             receive.emplace([&] { return !receives(peer.session, kSize, 1); });
         must(hdc_send(peer.session, nullptr, 0, kPatience));
-        siginfo_t stop;
-        waitid(P_PID, peer.child.pid(), &stop, WSTOPPED | WEXITED | WNOWAIT);
+        ASSERT_TRUE(has_changed(peer.child, WSTOPPED));
 
         hdc_session_stats stats;
         must(hdc_session_get_stats(peer.session, &stats));

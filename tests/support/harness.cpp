@@ -162,6 +162,12 @@ void Child::kill()
     EXPECT_TRUE(status == 0 || status == SIGKILL) << "the child had failed, with " << status;
 }
 
+bool has_changed(const Child &child, int how)
+{
+    siginfo_t info{};
+    return waitid(P_PID, child.pid(), &info, how | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
 Baton::Baton()
 {
     EXPECT_EQ(pipe2(ends_, O_CLOEXEC), 0);

@@ -56,6 +56,9 @@ private:
     pid_t pid_;
 };
 
+// Whether a child has stopped or exited, as the flags of waitid() in `how` ask. It stays unreaped.
+bool has_changed(const Child &child, int how);
+
 // Carries numbers between processes, to order their steps. Make it before forking.
 class Baton {
 public:
