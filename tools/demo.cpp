@@ -100,7 +100,10 @@ int run_bench(const BenchOptions &options, Format format)
     for (const uint64_t size : options.sizes)
         for (Record &row : measure_beside_unix(size, options.duration_ns))
             speed.push_back(std::move(row));
-    print(format == Format::json ? to_json({{"speed", speed}}) : to_columns(speed) + kLegend);
+    if (format == Format::json)
+        print(to_json({{"speed", speed}}));
+    else
+        print(to_columns(speed) + kLegend);
     return EXIT_SUCCESS;
 }
 

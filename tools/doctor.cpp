@@ -225,7 +225,10 @@ int run_doctor(Format format)
         if (!fine)
             text += fmt::format("{:<21}fix: {}\n", "", finding.fix);
     }
-    print(format == Format::json ? to_json({{"checks", checks}}) : text);
+    if (format == Format::json)
+        print(to_json({{"checks", checks}}));
+    else
+        print(text);
     return findings.front().second.status == Finding::fail ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -54,13 +54,12 @@ private:
         const Value pid = known_id(session_.info().peer.pid);
         const hdc_direction_stats sent = session_.stats().own.send;
         const Quantity bytes = size_of(sent.bytes);
-        print(format == Format::json
-                  ? to_json({{"pid", pid},
-                             {"messages", sent.messages},
-                             {"echoed", bytes},
-                             {"ended", reason}})
-                  : fmt::format("pid {}: echoed {} messages, {}; {}\n", to_text(pid), sent.messages,
-                                to_text(bytes), reason));
+        if (format == Format::json)
+            print(to_json(
+                {{"pid", pid}, {"messages", sent.messages}, {"echoed", bytes}, {"ended", reason}}));
+        else
+            print(fmt::format("pid {}: echoed {} messages, {}; {}\n", to_text(pid), sent.messages,
+                              to_text(bytes), reason));
     }
 
     hdc::Session session_;

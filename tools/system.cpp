@@ -3,6 +3,7 @@
 
 #include "tools/text.hpp"
 
+#include <ctime>
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>

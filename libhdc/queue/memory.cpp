@@ -3,8 +3,8 @@
 
 #include "base/memfd.hpp"
 
-#include <cstdlib>
 #include <sys/mman.h>
+#include <sys/random.h>
 
 namespace hdc::queue {
 namespace {
@@ -23,7 +23,10 @@ Result<Memory> Memory::create(uint64_t pool_size)
     memory.file_ = HDC_TRY(create_sealed_memfd("hdc-group", memory.size()));
     HDC_TRY(memory.map());
     HDC_TRY(commit(&memory.root(), sizeof(Root)));
-    memory.root().first_generation = arc4random();
+    uint32_t &generation = memory.root().first_generation;
+    // It is no secret, and this flag never waits for entropy early in a boot.
+    if (getrandom(&generation, sizeof generation, GRND_INSECURE) < 0)
+        return fail_system("draw a random number");
     return memory;
 }
 

@@ -134,9 +134,10 @@ void print_slow(const tracer_operation &seen, Format format)
                             {"size", size_of(seen.size)}};
     const Record phases = breakdown(operation, timing);
     const char *name = hdc_operation_name(operation);
-    print(format == Format::json
-              ? to_json(Record{{"slow", name}} + subject + phases)
-              : fmt::format("slow {}: {}; {}\n", name, to_text(subject), to_text(phases)));
+    if (format == Format::json)
+        print(to_json(Record{{"slow", name}} + subject + phases));
+    else
+        print(fmt::format("slow {}: {}; {}\n", name, to_text(subject), to_text(phases)));
 }
 
 ProbeFiles files_for(const TraceOptions &options, pid_t pid)
