@@ -3,6 +3,10 @@
 
 // Completion queues in C++23: an owner over the calls of <hdc/cq.h>, which documents each one.
 
+#if __cplusplus <= 202002L
+#error "<hdc/cq.hpp> needs C++23. With an older standard, include <hdc/cq.h>."
+#else
+
 #include <hdc/cq.h>
 #include <hdc/hdc.hpp>
 
@@ -77,3 +81,5 @@ public:
 
 } // namespace v0
 } // namespace hdc
+
+#endif // C++23

@@ -3,6 +3,10 @@
 
 // Sessions in C++23: move-only owners over the calls of <hdc/hdc.h>, which documents each one.
 
+#if __cplusplus <= 202002L
+#error "<hdc/hdc.hpp> needs C++23. With an older standard, include <hdc/hdc.h>."
+#else
+
 #include <chrono>
 #include <cstddef>
 #include <expected>
@@ -287,3 +291,5 @@ public:
 
 } // namespace v0
 } // namespace hdc
+
+#endif // C++23

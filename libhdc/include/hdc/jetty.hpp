@@ -3,6 +3,10 @@
 
 // Jetties in C++23: an owner over the calls of <hdc/jetty.h>, which documents each one.
 
+#if __cplusplus <= 202002L
+#error "<hdc/jetty.hpp> needs C++23. With an older standard, include <hdc/jetty.h>."
+#else
+
 #include <hdc/cq.hpp>
 #include <hdc/jetty.h>
 
@@ -62,3 +66,5 @@ public:
 
 } // namespace v0
 } // namespace hdc
+
+#endif // C++23

@@ -3,6 +3,10 @@
 
 // Mailboxes in C++23: move-only owners over the calls of <hdc/mailbox.h>, which documents each one.
 
+#if __cplusplus <= 202002L
+#error "<hdc/mailbox.hpp> needs C++23. With an older standard, include <hdc/mailbox.h>."
+#else
+
 #include <hdc/hdc.hpp>
 #include <hdc/mailbox.h>
 
@@ -136,3 +140,5 @@ public:
 
 } // namespace v0
 } // namespace hdc
+
+#endif // C++23

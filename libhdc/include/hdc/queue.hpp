@@ -3,6 +3,10 @@
 
 // Buffer queues in C++23, over the calls of <hdc/group.h> and <hdc/queue.h>, which document each.
 
+#if __cplusplus <= 202002L
+#error "<hdc/queue.hpp> needs C++23. With an older standard, include <hdc/queue.h>."
+#else
+
 #include <hdc/hdc.hpp>
 #include <hdc/queue.h>
 #include <vector>
@@ -330,3 +334,5 @@ private:
 
 } // namespace v0
 } // namespace hdc
+
+#endif // C++23
