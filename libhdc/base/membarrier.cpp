@@ -6,9 +6,12 @@
 #include "base/environment.hpp"
 
 #include <linux/membarrier.h>
-#include <sys/single_threaded.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#ifdef __GLIBC__
+#include <sys/single_threaded.h>
+#endif
 
 namespace hdc::membarrier {
 namespace {
@@ -36,11 +39,15 @@ void barrier(membarrier_cmd which)
     }
 }
 
-// Registering waits for an RCU grace period unless the process has one thread.
+// Registering waits for an RCU grace period unless the process has one thread. Only glibc tells
+// whether it has; with another C library, that is still the likely case while libraries load.
 [[gnu::constructor]] void register_while_cheap()
 {
-    if (__libc_single_threaded)
-        available();
+#ifdef __GLIBC__
+    if (!__libc_single_threaded)
+        return;
+#endif
+    available();
 }
 
 } // namespace
