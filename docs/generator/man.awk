@@ -1,6 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # Writes a page for each function and type that parse.awk has read, and libhdc.3 over them all.
-# Takes the variables directory, release and date.
+# Takes the variables directory, release and date, as in "01 Jan 2027".
+
+function iso_date(    part) {
+    split(date, part, " ")
+    return sprintf("%d-%02d-%02d", part[3],
+                   (index("JanFebMarAprMayJunJulAugSepOctNovDec", part[2]) + 2) / 3, part[1])
+}
 
 function mark(word) {
     if (sub(/^@/, "", word))
@@ -46,7 +52,7 @@ function folded(prototype) {
 function begin_page(title, purpose) {
     page = directory "/" title ".3"
     put(".\\\" SPDX-License-Identifier: GPL-2.0 OR MIT")
-    put(".TH " title " 3 " date " \"libhdc " release "\"\n.nh\n.ad l")
+    put(".TH " title " 3 " iso_date() " \"libhdc " release "\"\n.nh\n.ad l")
     put(".SH NAME\n" title " \\- " purpose)
     put(".SH LIBRARY\nlibhdc (\\fIpkg\\-config \\-\\-cflags \\-\\-libs libhdc\\fP)")
 }

@@ -3,10 +3,14 @@
 
 #include "base/environment.hpp"
 
+#ifdef HDC_HAVE_SDT
 #define _SDT_HAS_SEMAPHORES 1
 // Arguments go in registers, since tracers understand few addressing modes.
 #define STAP_SDT_ARG_CONSTRAINT r
 #include <sys/sdt.h>
+#else
+#define STAP_PROBE6(...) (void)subject
+#endif
 
 #define HDC_DEFINE_SEMAPHORE(NAME, probe, ...)                                                     \
     [[gnu::section(".probes")]] HdcWatchers hdc_##probe##_semaphore;

@@ -7,7 +7,7 @@ HDC_SERVER make_server(int service)
 {
     HDC_SERVER server;
 
-    OK(drvHdcServerCreate(DEVICE, service, &server));
+    CHECK_OK(drvHdcServerCreate(DEVICE, service, &server));
     return server;
 }
 
@@ -15,7 +15,7 @@ HDC_CLIENT make_client(int service, int max_sessions)
 {
     HDC_CLIENT client;
 
-    OK(drvHdcClientCreate(&client, max_sessions, service, 0));
+    CHECK_OK(drvHdcClientCreate(&client, max_sessions, service, 0));
     return client;
 }
 
@@ -23,8 +23,8 @@ HDC_SESSION accept_one(HDC_SERVER server)
 {
     HDC_SESSION session;
 
-    OK(drvHdcSessionAccept(server, &session));
-    OK(drvHdcSetSessionReference(session));
+    CHECK_OK(drvHdcSessionAccept(server, &session));
+    CHECK_OK(drvHdcSetSessionReference(session));
     return session;
 }
 
@@ -32,8 +32,8 @@ HDC_SESSION connect_one(HDC_CLIENT client)
 {
     HDC_SESSION session;
 
-    OK(drvHdcSessionConnect(0, DEVICE, client, &session));
-    OK(drvHdcSetSessionReference(session));
+    CHECK_OK(drvHdcSessionConnect(0, DEVICE, client, &session));
+    CHECK_OK(drvHdcSetSessionReference(session));
     return session;
 }
 
@@ -52,14 +52,14 @@ pid_t start_echo_server(int service)
     int listening[2];
     pid_t pid;
 
-    OK(pipe(listening));
+    CHECK_OK(pipe(listening));
     IN_CHILD (pid) {
         HDC_SERVER server = make_server(service);
-        EQ(write(listening[1], "", 1), 1);
+        CHECK_EQ(write(listening[1], "", 1), 1);
         for (;;)
             echo(accept_one(server));
     }
-    EQ(read(listening[0], filler, 1), 1);
+    CHECK_EQ(read(listening[0], filler, 1), 1);
     close(listening[0]);
     close(listening[1]);
     return pid;
@@ -77,29 +77,29 @@ void echo(HDC_SESSION session)
     int count;
 
     while (halHdcRecv(session, msg, 0, 0, &count, 0) == 0 && halHdcSend(session, msg, 0, 0) == 0)
-        OK(drvHdcReuseMsg(msg));
-    OK(drvHdcFreeMsg(msg));
-    OK(drvHdcSessionClose(session));
+        CHECK_OK(drvHdcReuseMsg(msg));
+    CHECK_OK(drvHdcFreeMsg(msg));
+    CHECK_OK(drvHdcSessionClose(session));
 }
 
 void close_at_step_1(HDC_SESSION session)
 {
     await_step(1);
-    OK(drvHdcSessionClose(session));
+    CHECK_OK(drvHdcSessionClose(session));
 }
 
 void send_two_and_close(HDC_SESSION session)
 {
     send_text(session, "first");
     send_text(session, "second");
-    OK(drvHdcSessionClose(session));
+    CHECK_OK(drvHdcSessionClose(session));
 }
 
 struct drvHdcMsg *make_msg(HDC_SESSION session)
 {
     struct drvHdcMsg *msg;
 
-    OK(drvHdcAllocMsg(session, &msg, 1));
+    CHECK_OK(drvHdcAllocMsg(session, &msg, 1));
     return msg;
 }
 
@@ -107,15 +107,15 @@ drvError_t send_bytes(HDC_SESSION session, const void *data, int len, UINT64 fla
 {
     struct drvHdcMsg *msg = make_msg(session);
 
-    OK(drvHdcAddMsgBuffer(msg, (char *)data, len));
+    CHECK_OK(drvHdcAddMsgBuffer(msg, (char *)data, len));
     const drvError_t result = halHdcSend(session, msg, flag, timeout);
-    OK(drvHdcFreeMsg(msg));
+    CHECK_OK(drvHdcFreeMsg(msg));
     return result;
 }
 
 void send_text(HDC_SESSION session, const char *text)
 {
-    OK(send_bytes(session, text, (int)strlen(text), 0, 0));
+    CHECK_OK(send_bytes(session, text, (int)strlen(text), 0, 0));
 }
 
 void expect_text(HDC_SESSION session, const char *text)
@@ -125,12 +125,12 @@ void expect_text(HDC_SESSION session, const char *text)
     int count = 0;
     int len;
 
-    OK(halHdcRecv(session, msg, 0, 0, &count, 0));
-    EQ(count, 1);
-    OK(drvHdcGetMsgBuffer(msg, 0, &buffer, &len));
-    EQ(len, strlen(text));
-    OK(memcmp(buffer, text, len));
-    OK(drvHdcFreeMsg(msg));
+    CHECK_OK(halHdcRecv(session, msg, 0, 0, &count, 0));
+    CHECK_EQ(count, 1);
+    CHECK_OK(drvHdcGetMsgBuffer(msg, 0, &buffer, &len));
+    CHECK_EQ(len, strlen(text));
+    CHECK_OK(memcmp(buffer, text, len));
+    CHECK_OK(drvHdcFreeMsg(msg));
 }
 
 drvError_t receive_any(HDC_SESSION session, UINT64 flag, UINT32 timeout)
@@ -139,8 +139,8 @@ drvError_t receive_any(HDC_SESSION session, UINT64 flag, UINT32 timeout)
     int count;
     const drvError_t result = halHdcRecv(session, msg, 0, flag, &count, timeout);
 
-    EQ(msg->bufList[0].pBuf != NULL, result == DRV_ERROR_NONE);
-    OK(drvHdcFreeMsg(msg));
+    CHECK_EQ(msg->bufList[0].pBuf != NULL, result == DRV_ERROR_NONE);
+    CHECK_OK(drvHdcFreeMsg(msg));
     return result;
 }
 
@@ -167,7 +167,7 @@ int attribute(HDC_SESSION session, int attr)
 {
     int value = -1;
 
-    OK(halHdcGetSessionAttr(session, attr, &value));
+    CHECK_OK(halHdcGetSessionAttr(session, attr, &value));
     return value;
 }
 

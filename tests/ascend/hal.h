@@ -2,7 +2,7 @@
 #ifndef HDC_TESTS_ASCEND_HAL_H
 #define HDC_TESTS_ASCEND_HAL_H
 
-#include "tap.h"
+#include "fixture.h"
 
 #include <driver/ascend_hal.h>
 
@@ -14,7 +14,7 @@ enum {
     LONG_MS = 40000
 };
 
-#define FAILS(call, code) EQ(call, DRV_ERROR_##code)
+#define FAILS(call, code) CHECK_EQ(call, DRV_ERROR_##code)
 
 /* The accepting end of a session with a child. */
 struct pair {

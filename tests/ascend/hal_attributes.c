@@ -13,39 +13,39 @@ TEST(the_platform_is_a_pcie_host)
     uint32_t ids[4] = {9, 9, 9, 9};
     int version;
 
-    OK(drvHdcGetCapacity(&capacity));
-    EQ(capacity.chanType, HDC_CHAN_TYPE_PCIE);
-    EQ(capacity.maxSegment, MAX_SEGMENT);
-    OK(drvGetPlatformInfo(&number));
-    EQ(number, 1);
-    OK(halGetAPIVersion(&version));
-    EQ(version, 0x072418);
-    OK(drvGetDevNum(&number));
-    EQ(number, 1);
+    CHECK_OK(drvHdcGetCapacity(&capacity));
+    CHECK_EQ(capacity.chanType, HDC_CHAN_TYPE_PCIE);
+    CHECK_EQ(capacity.maxSegment, MAX_SEGMENT);
+    CHECK_OK(drvGetPlatformInfo(&number));
+    CHECK_EQ(number, 1);
+    CHECK_OK(halGetAPIVersion(&version));
+    CHECK_EQ(version, 0x072418);
+    CHECK_OK(drvGetDevNum(&number));
+    CHECK_EQ(number, 1);
     FAILS(drvHdcGetCapacity(NULL), INVALID_VALUE);
     FAILS(drvGetDevIDs(NULL, 4), INVALID_VALUE);
 
     setenv("HDC_ASCEND_DEVICES", " 3 ", 1);
     FAILS(drvGetDevIDs(ids, 2), INVALID_VALUE);
-    OK(drvGetDevIDs(ids, 4));
+    CHECK_OK(drvGetDevIDs(ids, 4));
     CHECK(ids[0] == 0 && ids[1] == 1 && ids[2] == 2 && ids[3] == 9);
 
     setenv("HDC_ASCEND_DEVICES", "many", 1);
     capture_stderr();
-    OK(drvGetDevNum(&number));
+    CHECK_OK(drvGetDevNum(&number));
     CHECK(strstr(captured_stderr(), "HDC_ASCEND_DEVICES"));
-    EQ(number, 1);
+    CHECK_EQ(number, 1);
 }
 
 static void check_attributes(HDC_SESSION session, pid_t peer)
 {
-    EQ(attribute(session, HDC_SESSION_ATTR_DEV_ID), DEVICE);
-    EQ(attribute(session, HDC_SESSION_ATTR_UID), geteuid() == 0);
-    EQ(attribute(session, HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL);
-    EQ(attribute(session, HDC_SESSION_ATTR_VFID), 0);
-    EQ(attribute(session, HDC_SESSION_ATTR_LOCAL_CREATE_PID), getpid());
-    EQ(attribute(session, HDC_SESSION_ATTR_PEER_CREATE_PID), peer);
-    EQ(attribute(session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CONNECT);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_DEV_ID), DEVICE);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_UID), geteuid() == 0);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_VFID), 0);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_LOCAL_CREATE_PID), getpid());
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_PEER_CREATE_PID), peer);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CONNECT);
 }
 
 static void check_attributes_and_echo(HDC_SESSION session)
@@ -66,22 +66,22 @@ TEST(attributes_describe_a_live_session_and_then_a_dead_one)
     FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_MAX, &value), INVALID_VALUE);
     FAILS(halHdcGetSessionAttr(pair.session, -1, &value), INVALID_VALUE);
     FAILS(halHdcGetSessionAttr(pair.session, 0, NULL), INVALID_VALUE);
-    OK(halHdcGetSessionInfo(pair.session, &info));
+    CHECK_OK(halHdcGetSessionInfo(pair.session, &info));
     CHECK(info.devid == DEVICE && info.fid == 0 && info.res[0] == 7);
 
     capture_stderr();
-    EQ(attribute(pair.session, HDC_SESSION_ATTR_DFX), 0);
+    CHECK_EQ(attribute(pair.session, HDC_SESSION_ATTR_DFX), 0);
     const char *log = captured_stderr();
     CHECK(strstr(log, "local send: 1 messages, 7 bytes"));
     CHECK(strstr(log, "remote recv: 1 messages, 7 bytes"));
 
-    kill_child(pair.peer);
+    kill_and_reap(pair.peer);
     FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_UID, &value), IOCRL_FAIL);
     for (int attr = HDC_SESSION_ATTR_RUN_ENV; attr < HDC_SESSION_ATTR_MAX; attr++)
         if (attr != HDC_SESSION_ATTR_STATUS)
             FAILS(halHdcGetSessionAttr(pair.session, attr, &value), SOCKET_CLOSE);
-    EQ(attribute(pair.session, HDC_SESSION_ATTR_DEV_ID), DEVICE);
-    EQ(attribute(pair.session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
+    CHECK_EQ(attribute(pair.session, HDC_SESSION_ATTR_DEV_ID), DEVICE);
+    CHECK_EQ(attribute(pair.session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
 }
 
 TEST(the_sender_of_a_last_request_can_be_looked_up_until_its_close_is_reported)
@@ -92,7 +92,7 @@ TEST(the_sender_of_a_last_request_can_be_looked_up_until_its_close_is_reported)
     join_child(pair.peer);
     expect_text(pair.session, "first");
     expect_text(pair.session, "second");
-    EQ(attribute(pair.session, HDC_SESSION_ATTR_PEER_CREATE_PID), pair.peer);
+    CHECK_EQ(attribute(pair.session, HDC_SESSION_ATTR_PEER_CREATE_PID), pair.peer);
     FAILS(blocking_receive(pair.session), SOCKET_CLOSE);
     FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_VFID, &value), SOCKET_CLOSE);
 }
@@ -125,11 +125,11 @@ TEST(the_service_type_sets_the_priority_of_both_ends)
         latest_priority = -1;
         IN_CHILD (child) {
             connect_one(make_client(service, 1));
-            EQ(latest_priority, expected);
+            CHECK_EQ(latest_priority, expected);
             await_step(service + 1);
         }
         accept_one(server);
-        EQ(latest_priority, expected);
+        CHECK_EQ(latest_priority, expected);
         reach_step(service + 1);
         join_child(child);
     }
@@ -141,13 +141,13 @@ TEST(a_peer_in_another_pid_namespace_is_a_container)
     pid_t child;
 
     if (unshare(CLONE_NEWPID) < 0 && unshare(CLONE_NEWUSER | CLONE_NEWPID) < 0)
-        skip_test();
+        skip_test("it needs a pid namespace");
     IN_CHILD (child) {
         HDC_SESSION session = connect_one(make_client(SERVICE, 1));
-        EQ(attribute(session, HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL_CONTAINER);
+        CHECK_EQ(attribute(session, HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL_CONTAINER);
         close_at_step_1(session);
     }
-    EQ(attribute(accept_one(server), HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL_CONTAINER);
+    CHECK_EQ(attribute(accept_one(server), HDC_SESSION_ATTR_RUN_ENV), RUN_ENV_PHYSICAL_CONTAINER);
     reach_step(1);
     join_child(child);
     /* The leak checker could not fork, now that the namespace has lost its first process. */

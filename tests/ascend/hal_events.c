@@ -8,7 +8,7 @@ static HDC_EPOLL make_epoll(void)
 {
     HDC_EPOLL epoll;
 
-    OK(drvHdcEpollCreate(128, &epoll));
+    CHECK_OK(drvHdcEpollCreate(128, &epoll));
     return epoll;
 }
 
@@ -22,10 +22,10 @@ static void expect_event(HDC_EPOLL epoll, void *target, unsigned expected)
     struct drvHdcEvent events[2];
     int count;
 
-    OK(drvHdcEpollWait(epoll, events, 2, LONG_MS, &count));
-    EQ(count, 1);
-    EQ(events[0].events, expected);
-    EQ(events[0].data, target);
+    CHECK_OK(drvHdcEpollWait(epoll, events, 2, LONG_MS, &count));
+    CHECK_EQ(count, 1);
+    CHECK_EQ(events[0].events, expected);
+    CHECK_EQ(events[0].data, target);
 }
 
 static void expect_silence(HDC_EPOLL epoll)
@@ -33,8 +33,8 @@ static void expect_silence(HDC_EPOLL epoll)
     struct drvHdcEvent event;
     int count = -1;
 
-    OK(drvHdcEpollWait(epoll, &event, 1, 5, &count));
-    EQ(count, 0);
+    CHECK_OK(drvHdcEpollWait(epoll, &event, 1, 5, &count));
+    CHECK_EQ(count, 0);
 }
 
 /* Gives the events, or the error negated. */
@@ -71,7 +71,7 @@ TEST(epoll_checks_its_arguments)
     FAILS(drvHdcEpollWait(epoll, events, 0, 1, &count), INVALID_VALUE);
     FAILS(drvHdcEpollWait(epoll, events, 129, 1, &count), INVALID_VALUE);
     FAILS(drvHdcEpollWait(epoll, NULL, 1, 1, &count), INVALID_VALUE);
-    OK(drvHdcEpollClose(epoll));
+    CHECK_OK(drvHdcEpollClose(epoll));
     FAILS(drvHdcEpollClose(epoll), INVALID_VALUE);
     FAILS(drvHdcEpollWait(epoll, events, 1, 1, &count), INVALID_VALUE);
 }
@@ -83,7 +83,7 @@ TEST(an_epoll_wait_keeps_its_deadline_through_signals)
 
     start_signal_storm();
     const int64_t start = now_ms();
-    OK(drvHdcEpollWait(make_epoll(), &event, 1, 40, &count));
+    CHECK_OK(drvHdcEpollWait(make_epoll(), &event, 1, 40, &count));
     CHECK(count == 0 && errno != EINTR && now_ms() - start >= 40);
 }
 
@@ -94,7 +94,7 @@ TEST(conn_in_holds_while_a_request_waits)
     pid_t child;
 
     FAILS(control(epoll, DEL, server, HDC_EPOLL_CONN_IN), FILE_OPS);
-    OK(control(epoll, ADD, server, HDC_EPOLL_CONN_IN));
+    CHECK_OK(control(epoll, ADD, server, HDC_EPOLL_CONN_IN));
     FAILS(control(epoll, ADD, server, HDC_EPOLL_CONN_IN), FILE_OPS);
     for (int gives_up = 0; gives_up < 2; gives_up++) {
         expect_silence(epoll);
@@ -103,12 +103,12 @@ TEST(conn_in_holds_while_a_request_waits)
         expect_event(epoll, server, HDC_EPOLL_CONN_IN);
         expect_event(epoll, server, HDC_EPOLL_CONN_IN);
         if (gives_up)
-            kill_child(child);
+            kill_and_reap(child);
         else
-            OK(drvHdcSessionClose(accept_one(server)));
+            CHECK_OK(drvHdcSessionClose(accept_one(server)));
     }
     expect_silence(epoll);
-    OK(drvHdcServerDestroy(server));
+    CHECK_OK(drvHdcServerDestroy(server));
     expect_silence(epoll);
 }
 
@@ -117,9 +117,9 @@ TEST(data_in_holds_while_a_message_is_unread)
     const struct pair pair = pair_with(echo);
     HDC_EPOLL epoll = make_epoll();
 
-    OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
-    OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN | HDC_EPOLL_FAST_DATA_IN));
-    OK(control(epoll, ADD, pair.session, HDC_EPOLL_SESSION_CLOSE));
+    CHECK_OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN | HDC_EPOLL_FAST_DATA_IN));
+    CHECK_OK(control(epoll, ADD, pair.session, HDC_EPOLL_SESSION_CLOSE));
     expect_silence(epoll);
     for (int i = 0; i < BUSY_SESSION_CALLS / 2; i++) {
         send_text(pair.session, "ping");
@@ -129,16 +129,16 @@ TEST(data_in_holds_while_a_message_is_unread)
     }
     expect_silence(epoll);
 
-    OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
     send_text(pair.session, "after the DEL");
-    OK(drvHdcRecvPeek(pair.session, &(int){0}, 0));
+    CHECK_OK(drvHdcRecvPeek(pair.session, &(int){0}, 0));
     expect_silence(epoll);
-    OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
     expect_event(epoll, pair.session, HDC_EPOLL_DATA_IN);
 
-    OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(drvHdcSessionClose(pair.session));
     expect_silence(epoll);
-    OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
     FAILS(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN), SOCKET_CLOSE);
 }
 
@@ -148,14 +148,14 @@ TEST(what_happened_before_the_add_is_reported_and_the_close_whatever_the_mask)
     HDC_EPOLL epoll = make_epoll();
 
     join_child(pair.peer);
-    OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
     for (int i = 0; i < 2; i++) {
         expect_event(epoll, pair.session, HDC_EPOLL_DATA_IN);
-        OK(blocking_receive(pair.session));
+        CHECK_OK(blocking_receive(pair.session));
     }
     expect_event(epoll, pair.session, HDC_EPOLL_SESSION_CLOSE);
     expect_event(epoll, pair.session, HDC_EPOLL_SESSION_CLOSE);
-    OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, DEL, pair.session, HDC_EPOLL_DATA_IN));
     expect_silence(epoll);
 }
 
@@ -165,16 +165,16 @@ TEST(the_close_event_comes_once_another_thread_has_emptied_the_queue)
     HDC_EPOLL epoll = make_epoll();
     struct blocked waits[2];
 
-    OK(control(epoll, ADD, pair.session, HDC_EPOLL_SESSION_CLOSE));
+    CHECK_OK(control(epoll, ADD, pair.session, HDC_EPOLL_SESSION_CLOSE));
     send_text(pair.session, "unread");
-    OK(drvHdcRecvPeek(pair.session, &(int){0}, 0));
+    CHECK_OK(drvHdcRecvPeek(pair.session, &(int){0}, 0));
     for (int i = 0; i < 2; i++)
         start_blocked(&waits[i], blocking_wait, epoll);
-    kill_child(pair.peer);
+    kill_and_reap(pair.peer);
     expect_silence(epoll);
     expect_text(pair.session, "unread");
     for (int i = 0; i < 2; i++)
-        EQ(finish_blocked(&waits[i]), HDC_EPOLL_SESSION_CLOSE);
+        CHECK_EQ(finish_blocked(&waits[i]), HDC_EPOLL_SESSION_CLOSE);
 }
 
 TEST(closing_a_set_wakes_its_threads_and_frees_its_targets)
@@ -183,18 +183,18 @@ TEST(closing_a_set_wakes_its_threads_and_frees_its_targets)
     HDC_EPOLL epoll = make_epoll();
     struct blocked waits[2];
 
-    OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
     for (int i = 0; i < 2; i++)
         start_blocked(&waits[i], blocking_wait, epoll);
-    OK(drvHdcEpollClose(epoll));
+    CHECK_OK(drvHdcEpollClose(epoll));
     for (int i = 0; i < 2; i++)
         FAILS(-finish_blocked(&waits[i]), EPOLL_CLOSE);
 
     epoll = make_epoll();
-    OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
+    CHECK_OK(control(epoll, ADD, pair.session, HDC_EPOLL_DATA_IN));
     start_blocked(&waits[0], blocking_wait, epoll);
-    kill_child(pair.peer);
-    EQ(finish_blocked(&waits[0]), HDC_EPOLL_SESSION_CLOSE);
+    kill_and_reap(pair.peer);
+    CHECK_EQ(finish_blocked(&waits[0]), HDC_EPOLL_SESSION_CLOSE);
 }
 
 TEST(ready_sessions_take_turns_even_past_the_size_of_the_set)
@@ -213,17 +213,18 @@ TEST(ready_sessions_take_turns_even_past_the_size_of_the_set)
         for (int i = 0; i < SESSIONS; i++)
             send_text(connect_one(client), "hello");
     }
-    OK(drvHdcEpollCreate(1, &epoll));
+    CHECK_OK(drvHdcEpollCreate(1, &epoll));
     for (int i = 0; i < SESSIONS; i++) {
         sessions[i] = accept_one(server);
-        OK(drvHdcEpollCtl(epoll, ADD, sessions[i], &(struct drvHdcEvent){HDC_EPOLL_DATA_IN, i}));
+        CHECK_OK(
+            drvHdcEpollCtl(epoll, ADD, sessions[i], &(struct drvHdcEvent){HDC_EPOLL_DATA_IN, i}));
     }
     join_child(child);
     for (int i = 0; i < SESSIONS; i++) {
-        OK(drvHdcEpollWait(epoll, &event, 1, LONG_MS, &count));
+        CHECK_OK(drvHdcEpollWait(epoll, &event, 1, LONG_MS, &count));
         seen |= UINT64_C(1) << event.data;
     }
-    EQ(seen, UINT64_MAX);
+    CHECK_EQ(seen, UINT64_MAX);
 }
 
 static struct {
@@ -266,20 +267,21 @@ TEST(a_service_is_registered_once_in_each_process)
     halHdcNotifyUnregister(SERVICE);
     FAILS(halHdcNotifyRegister(128, &notify), INVALID_VALUE);
     FAILS(halHdcNotifyRegister(SERVICE, NULL), INVALID_VALUE);
-    OK(halHdcNotifyRegister(SERVICE, &notify));
+    CHECK_OK(halHdcNotifyRegister(SERVICE, &notify));
     FAILS(halHdcNotifyRegister(SERVICE, &notify), INVALID_VALUE);
     IN_CHILD (child)
-        OK(halHdcNotifyRegister(SERVICE, &notify));
+        CHECK_OK(halHdcNotifyRegister(SERVICE, &notify));
     join_child(child);
-    OK(drvHdcSessionClose(pair_with(stay_silent).session));
+    CHECK_OK(drvHdcSessionClose(pair_with(stay_silent).session));
     halHdcNotifyUnregister(-1);
     halHdcNotifyUnregister(SERVICE);
-    OK(halHdcNotifyRegister(SERVICE, &notify));
+    CHECK_OK(halHdcNotifyRegister(SERVICE, &notify));
 }
 
 TEST(callbacks_tell_of_each_event_once_on_a_library_thread)
 {
-    OK(halHdcNotifyRegister(SERVICE, &(struct HdcSessionNotify){on_connect, on_close, on_message}));
+    CHECK_OK(halHdcNotifyRegister(SERVICE,
+                                  &(struct HdcSessionNotify){on_connect, on_close, on_message}));
     const struct pair pair = pair_with(echo);
     CHECK(heard.connects == 1 && heard.peer == pair.peer && heard.thread != gettid());
 
@@ -288,7 +290,7 @@ TEST(callbacks_tell_of_each_event_once_on_a_library_thread)
         AWAIT(heard.messages == unread);
     }
     for (int i = 0; i < 3; i++)
-        OK(receive_any(pair.session, HDC_FLAG_NOWAIT, 0));
+        CHECK_OK(receive_any(pair.session, HDC_FLAG_NOWAIT, 0));
     make_busy(pair.session);
     for (int i = 0; i < 20; i++) {
         send_text(pair.session, "taken at once");
@@ -297,20 +299,20 @@ TEST(callbacks_tell_of_each_event_once_on_a_library_thread)
     }
 
     heard.peer = 0;
-    kill_child(pair.peer);
+    kill_and_reap(pair.peer);
     AWAIT(heard.closes == 1);
-    OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(drvHdcSessionClose(pair.session));
     halHdcNotifyUnregister(SERVICE);
     CHECK(heard.connects == 1 && heard.closes == 1 && heard.peer == pair.peer);
-    EQ(heard.messages, 23 + BUSY_SESSION_CALLS / 2);
+    CHECK_EQ(heard.messages, 23 + BUSY_SESSION_CALLS / 2);
 }
 
 TEST(an_own_close_calls_back_on_the_closing_thread)
 {
     const struct pair pair = pair_with(stay_silent);
 
-    OK(halHdcNotifyRegister(SERVICE, &(struct HdcSessionNotify){.close_notify = on_close}));
-    OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(halHdcNotifyRegister(SERVICE, &(struct HdcSessionNotify){.close_notify = on_close}));
+    CHECK_OK(drvHdcSessionClose(pair.session));
     CHECK(heard.closes == 1 && heard.thread == gettid());
 }
 
@@ -319,10 +321,10 @@ TEST(the_close_callback_waits_for_the_last_message)
     const struct pair pair = pair_with(send_two_and_close);
 
     join_child(pair.peer);
-    OK(halHdcNotifyRegister(SERVICE, &(struct HdcSessionNotify){NULL, on_close, on_message}));
+    CHECK_OK(halHdcNotifyRegister(SERVICE, &(struct HdcSessionNotify){NULL, on_close, on_message}));
     AWAIT(heard.messages == 2);
     expect_text(pair.session, "first");
-    EQ(heard.closes, 0);
+    CHECK_EQ(heard.closes, 0);
     expect_text(pair.session, "second");
     AWAIT(heard.closes == 1);
 }
@@ -330,7 +332,7 @@ TEST(the_close_callback_waits_for_the_last_message)
 static int receive_and_close(int device, int vfid, int local_pid)
 {
     expect_text(heard.handle, "first");
-    OK(drvHdcSessionClose(heard.handle));
+    CHECK_OK(drvHdcSessionClose(heard.handle));
     return on_message(device, vfid, local_pid);
 }
 
@@ -338,8 +340,8 @@ static int accept_and_register_again(int device, int vfid, int peer_pid, int loc
 {
     heard.handle = accept_one(heard.handle);
     halHdcNotifyUnregister(SERVICE);
-    OK(halHdcNotifyRegister(SERVICE,
-                            &(struct HdcSessionNotify){NULL, on_close, receive_and_close}));
+    CHECK_OK(halHdcNotifyRegister(SERVICE,
+                                  &(struct HdcSessionNotify){NULL, on_close, receive_and_close}));
     return on_connect(device, vfid, peer_pid, local_pid);
 }
 
@@ -353,7 +355,7 @@ TEST(the_callback_thread_may_make_any_call)
         send_text(session, "first");
         FAILS(blocking_receive(session), SOCKET_CLOSE);
     }
-    OK(halHdcNotifyRegister(
+    CHECK_OK(halHdcNotifyRegister(
         SERVICE, &(struct HdcSessionNotify){.connect_notify = accept_and_register_again}));
     join_child(child);
     AWAIT(heard.messages == 1);
@@ -379,10 +381,10 @@ TEST(unregister_waits_for_the_callback_thread)
     const struct pair pair = pair_with(send_two_and_close);
     struct blocked unregister;
 
-    OK(halHdcNotifyRegister(SERVICE, &(struct HdcSessionNotify){.data_in_notify = linger}));
+    CHECK_OK(halHdcNotifyRegister(SERVICE, &(struct HdcSessionNotify){.data_in_notify = linger}));
     await_step(1);
     start_blocked(&unregister, blocking_unregister, NULL);
     reach_step(2);
-    EQ(finish_blocked(&unregister), 1);
+    CHECK_EQ(finish_blocked(&unregister), 1);
     join_child(pair.peer);
 }

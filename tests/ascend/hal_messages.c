@@ -17,21 +17,21 @@ TEST(a_descriptor_has_one_slot)
     FAILS(drvHdcAllocMsg(pair.session, &msg, 2), INVALID_VALUE);
     FAILS(drvHdcAllocMsg(pair.session, NULL, 1), INVALID_VALUE);
     msg = make_msg(pair.session);
-    OK(drvHdcGetMsgBuffer(msg, 0, &buffer, &len));
+    CHECK_OK(drvHdcGetMsgBuffer(msg, 0, &buffer, &len));
     CHECK(msg->count == 1 && !buffer && len == 0);
-    OK(drvHdcReuseMsg(msg));
+    CHECK_OK(drvHdcReuseMsg(msg));
     FAILS(halHdcSend(pair.session, msg, 0, 0), INVALID_VALUE);
     FAILS(halHdcSend(pair.session, NULL, 0, 0), INVALID_VALUE);
     FAILS(halHdcRecv(pair.session, msg, 0, 0, NULL, 0), INVALID_VALUE);
     FAILS(drvHdcAddMsgBuffer(msg, payload, 0), INVALID_VALUE);
     FAILS(drvHdcAddMsgBuffer(msg, NULL, 1), INVALID_VALUE);
 
-    OK(drvHdcAddMsgBuffer(msg, "twice", 5));
+    CHECK_OK(drvHdcAddMsgBuffer(msg, "twice", 5));
     FAILS(drvHdcAddMsgBuffer(msg, payload, 1), OVER_LIMIT);
     FAILS(drvHdcGetMsgBuffer(msg, 1, &buffer, &len), INVALID_VALUE);
     FAILS(halHdcRecv(pair.session, msg, 0, 0, &len, 0), INVALID_VALUE);
     for (int i = 0; i < 2; i++) {
-        OK(halHdcSend(pair.session, msg, 0, 0));
+        CHECK_OK(halHdcSend(pair.session, msg, 0, 0));
         expect_text(pair.session, "twice");
     }
 
@@ -40,7 +40,7 @@ TEST(a_descriptor_has_one_slot)
     FAILS(drvHdcFreeMsg(msg), INVALID_VALUE);
     FAILS(drvHdcAddMsgBuffer(msg, payload, 1), INVALID_VALUE);
     msg->count = 1;
-    OK(drvHdcFreeMsg(msg));
+    CHECK_OK(drvHdcFreeMsg(msg));
     FAILS(drvHdcFreeMsg(NULL), INVALID_VALUE);
 }
 
@@ -56,18 +56,18 @@ TEST(every_size_up_to_the_segment_arrives_whole_in_a_buffer_that_outlives_the_se
     for (int busy = 0; busy < 2; busy++) {
         FAILS(send_bytes(pair.session, payload, MAX_SEGMENT + 1, 0, 0), SEND_MESG);
         for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
-            OK(send_bytes(pair.session, payload + busy, sizes[i], 0, 0));
-            OK(drvHdcReuseMsg(msg));
-            OK(halHdcRecv(pair.session, msg, 1, 0, &count, 0));
-            EQ(msg->bufList[0].len, sizes[i]);
-            OK(memcmp(msg->bufList[0].pBuf, payload + busy, sizes[i]));
+            CHECK_OK(send_bytes(pair.session, payload + busy, sizes[i], 0, 0));
+            CHECK_OK(drvHdcReuseMsg(msg));
+            CHECK_OK(halHdcRecv(pair.session, msg, 1, 0, &count, 0));
+            CHECK_EQ(msg->bufList[0].len, sizes[i]);
+            CHECK_OK(memcmp(msg->bufList[0].pBuf, payload + busy, sizes[i]));
             msg->bufList[0].pBuf[0] = 'w';
         }
         make_busy(pair.session);
     }
-    OK(drvHdcSessionClose(pair.session));
-    OK(memcmp(msg->bufList[0].pBuf + 1, payload + 2, 70000 - 1));
-    OK(drvHdcFreeMsg(msg));
+    CHECK_OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(memcmp(msg->bufList[0].pBuf + 1, payload + 2, 70000 - 1));
+    CHECK_OK(drvHdcFreeMsg(msg));
 }
 
 /* The sanitizers abort where malloc would fail. */
@@ -78,13 +78,13 @@ TEST(a_message_for_which_there_is_no_memory_stays_queued)
     struct rlimit usual;
     int len;
 
-    OK(send_bytes(pair.session, payload, MAX_SEGMENT, 0, 0));
-    OK(drvHdcRecvPeek(pair.session, &len, 0));
-    OK(getrlimit(RLIMIT_DATA, &usual));
-    OK(setrlimit(RLIMIT_DATA, &(struct rlimit){1, usual.rlim_max}));
+    CHECK_OK(send_bytes(pair.session, payload, MAX_SEGMENT, 0, 0));
+    CHECK_OK(drvHdcRecvPeek(pair.session, &len, 0));
+    CHECK_OK(getrlimit(RLIMIT_DATA, &usual));
+    CHECK_OK(setrlimit(RLIMIT_DATA, &(struct rlimit){1, usual.rlim_max}));
     FAILS(blocking_receive(pair.session), OUT_OF_MEMORY);
-    OK(setrlimit(RLIMIT_DATA, &usual));
-    OK(receive_any(pair.session, HDC_FLAG_NOWAIT, 0));
+    CHECK_OK(setrlimit(RLIMIT_DATA, &usual));
+    CHECK_OK(receive_any(pair.session, HDC_FLAG_NOWAIT, 0));
 }
 #endif
 
@@ -136,11 +136,11 @@ TEST(blocking_calls_outlast_signals_and_a_descriptor_can_be_retried_as_it_is)
     start_signal_storm();
     FAILS(halHdcRecv(pair.session, msg, 0, HDC_FLAG_WAIT_TIMEOUT, &count, 1), WAIT_TIMEOUT);
     reach_step(1);
-    OK(send_page(pair.session, 0, 1));
+    CHECK_OK(send_page(pair.session, 0, 1));
     reach_step(2);
-    OK(halHdcRecv(pair.session, msg, 0, 4, &count, 1));
-    EQ(msg->bufList[0].len, 4);
-    OK(drvHdcFreeMsg(msg));
+    CHECK_OK(halHdcRecv(pair.session, msg, 0, 4, &count, 1));
+    CHECK_EQ(msg->bufList[0].len, 4);
+    CHECK_OK(drvHdcFreeMsg(msg));
 }
 
 TEST(peek_measures_and_recv_buf_never_waits)
@@ -155,23 +155,23 @@ TEST(peek_measures_and_recv_buf_never_waits)
     FAILS(drvHdcRecvBuf(pair.session, buffer, 8, &len), RECV_MESG);
     FAILS(drvHdcRecvBuf(pair.session, NULL, 8, &len), INVALID_VALUE);
     send_text(pair.session, "12345");
-    OK(drvHdcRecvPeek(pair.session, &len, 0));
-    EQ(len, 5);
+    CHECK_OK(drvHdcRecvPeek(pair.session, &len, 0));
+    CHECK_EQ(len, 5);
     FAILS(drvHdcRecvBuf(pair.session, buffer, 4, &len), RECV_MESG);
-    OK(drvHdcRecvBuf(pair.session, buffer, 8, &len));
+    CHECK_OK(drvHdcRecvBuf(pair.session, buffer, 8, &len));
     CHECK(len == 5 && memcmp(buffer, "12345", 5) == 0);
 
-    kill_child(pair.peer);
+    kill_and_reap(pair.peer);
     FAILS(drvHdcRecvPeek(pair.session, &len, 0), SOCKET_CLOSE);
     FAILS(drvHdcRecvBuf(pair.session, buffer, 8, &len), RECV_MESG);
-    OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(drvHdcSessionClose(pair.session));
     FAILS(drvHdcRecvBuf(pair.session, buffer, 8, &len), SOCKET_CLOSE);
 }
 
 static void send_ten_digits(HDC_SESSION session)
 {
     for (int i = 0; i < 10; i++)
-        OK(send_bytes(session, &"0123456789"[i], 1, 0, 0));
+        CHECK_OK(send_bytes(session, &"0123456789"[i], 1, 0, 0));
     reach_step(1);
     pause();
 }
@@ -187,26 +187,26 @@ TEST(recv_ex_joins_up_to_seven_messages_on_request)
     await_step(1);
     FAILS(halHdcRecvEx(pair.session, msg, 0, &count, NULL), INVALID_VALUE);
     for (config.group_flag = 0; config.group_flag < 3; config.group_flag++) {
-        OK(halHdcRecvEx(pair.session, msg, 0, &count, &config));
-        EQ(count, strlen(expected[config.group_flag]));
-        EQ(msg->bufList[0].len, count);
-        OK(memcmp(msg->bufList[0].pBuf, expected[config.group_flag], count));
-        OK(drvHdcReuseMsg(msg));
+        CHECK_OK(halHdcRecvEx(pair.session, msg, 0, &count, &config));
+        CHECK_EQ(count, strlen(expected[config.group_flag]));
+        CHECK_EQ(msg->bufList[0].len, count);
+        CHECK_OK(memcmp(msg->bufList[0].pBuf, expected[config.group_flag], count));
+        CHECK_OK(drvHdcReuseMsg(msg));
     }
     FAILS(halHdcRecvEx(pair.session, msg, 0, &count, &config), WAIT_TIMEOUT);
-    OK(drvHdcFreeMsg(msg));
+    CHECK_OK(drvHdcFreeMsg(msg));
 }
 
 static void expect_two_and_the_end(HDC_SESSION session)
 {
     expect_text(session, "first");
-    EQ(attribute(session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CONNECT);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CONNECT);
     FAILS(send_page(session, HDC_FLAG_NOWAIT, 0), SOCKET_CLOSE);
     expect_text(session, "second");
-    EQ(attribute(session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
     FAILS(receive_any(session, HDC_FLAG_NOWAIT, 0), SOCKET_CLOSE);
     FAILS(blocking_receive(session), SOCKET_CLOSE);
-    OK(drvHdcSessionClose(session));
+    CHECK_OK(drvHdcSessionClose(session));
 }
 
 TEST(what_a_peer_sent_before_it_closed_is_delivered)
@@ -239,14 +239,14 @@ static void close_by_peer(const struct pair *pair)
 
 static void kill_peer(const struct pair *pair)
 {
-    kill_child(pair->peer);
+    kill_and_reap(pair->peer);
 }
 
 static void close_here(const struct pair *pair)
 {
     const int descriptors = open_descriptors();
 
-    OK(drvHdcSessionClose(pair->session));
+    CHECK_OK(drvHdcSessionClose(pair->session));
     AWAIT(open_descriptors() == descriptors - 1);
 }
 
@@ -311,19 +311,19 @@ TEST(a_busy_session_can_be_closed_under_its_threads)
     const int descriptors = open_descriptors();
     struct churn churn = {.session = connect_one(client)};
     for (int i = 0; i < 2; i++)
-        OK(pthread_create(&threads[i], NULL, talk_whatever_happens, &churn));
+        CHECK_OK(pthread_create(&threads[i], NULL, talk_whatever_happens, &churn));
     for (int round = 0; round < 10; round++) {
         const int goal = churn.round_trips + BUSY_SESSION_CALLS / 2;
 
         AWAIT(churn.round_trips > goal);
-        OK(drvHdcSessionClose(churn.session));
+        CHECK_OK(drvHdcSessionClose(churn.session));
         churn.session = connect_one(client);
     }
     churn.over = true;
-    OK(drvHdcSessionClose(churn.session));
+    CHECK_OK(drvHdcSessionClose(churn.session));
     for (int i = 0; i < 2; i++)
-        OK(pthread_join(threads[i], NULL));
-    EQ(open_descriptors(), descriptors);
+        CHECK_OK(pthread_join(threads[i], NULL));
+    CHECK_EQ(open_descriptors(), descriptors);
 }
 
 enum { NUMBERED_MESSAGES = 600 };
@@ -333,9 +333,9 @@ static void send_numbered(HDC_SESSION session)
     await_step(1);
     for (int i = 1; i <= NUMBERED_MESSAGES; i++) {
         memcpy(payload, &i, sizeof i);
-        OK(send_bytes(session, payload, (int)sizeof i + i * 37 % 1000, 0, 0));
+        CHECK_OK(send_bytes(session, payload, (int)sizeof i + i * 37 % 1000, 0, 0));
     }
-    OK(drvHdcSessionClose(session));
+    CHECK_OK(drvHdcSessionClose(session));
 }
 
 static int sum_numbers(void *session)
@@ -346,12 +346,12 @@ static int sum_numbers(void *session)
 
         if (result == DRV_ERROR_NONE) {
             memcpy(&number, msg->bufList[0].pBuf, sizeof number);
-            EQ(msg->bufList[0].len, sizeof number + number * 37 % 1000);
+            CHECK_EQ(msg->bufList[0].len, sizeof number + number * 37 % 1000);
         }
-        OK(drvHdcFreeMsg(msg));
+        CHECK_OK(drvHdcFreeMsg(msg));
         if (result == DRV_ERROR_SOCKET_CLOSE)
             return sum;
-        OK(result);
+        CHECK_OK(result);
     }
 }
 
@@ -366,13 +366,13 @@ TEST(threads_that_share_a_session_each_take_whole_messages)
     reach_step(1);
     for (int i = 0; i < 3; i++)
         sum += finish_blocked(&receivers[i]);
-    EQ(sum, NUMBERED_MESSAGES * (NUMBERED_MESSAGES + 1) / 2);
+    CHECK_EQ(sum, NUMBERED_MESSAGES * (NUMBERED_MESSAGES + 1) / 2);
 }
 
 static void send_and_close_locally(HDC_SESSION session)
 {
     send_text(session, "last");
-    OK(halHdcSessionCloseEx(session, HDC_SESSION_CLOSE_FLAG_LOCAL));
+    CHECK_OK(halHdcSessionCloseEx(session, HDC_SESSION_CLOSE_FLAG_LOCAL));
     FAILS(blocking_send(session), SOCKET_CLOSE);
 }
 
@@ -390,14 +390,14 @@ TEST(a_local_close_fails_the_peers_sends_and_wakes_no_thread)
     FAILS(receive_any(pair.session, HDC_FLAG_NOWAIT, 0), NON_BLOCK);
     FAILS(receive_any(pair.session, HDC_FLAG_WAIT_TIMEOUT, 5), WAIT_TIMEOUT);
     FAILS(drvHdcRecvBuf(pair.session, payload, sizeof payload, &count), RECV_MESG);
-    EQ(attribute(pair.session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CONNECT);
-    OK(drvHdcEpollCreate(1, &epoll));
-    OK(drvHdcEpollCtl(epoll, HDC_EPOLL_CTL_ADD, pair.session, &event));
-    OK(drvHdcEpollWait(epoll, &event, 1, 5, &count));
-    EQ(count, 0);
+    CHECK_EQ(attribute(pair.session, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CONNECT);
+    CHECK_OK(drvHdcEpollCreate(1, &epoll));
+    CHECK_OK(drvHdcEpollCtl(epoll, HDC_EPOLL_CTL_ADD, pair.session, &event));
+    CHECK_OK(drvHdcEpollWait(epoll, &event, 1, 5, &count));
+    CHECK_EQ(count, 0);
 
     start_blocked(&receive, blocking_receive, pair.session);
-    OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(drvHdcSessionClose(pair.session));
     FAILS(finish_blocked(&receive), SOCKET_CLOSE);
 }
 

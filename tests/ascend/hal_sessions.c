@@ -28,23 +28,23 @@ TEST(creation_and_connect_check_their_arguments)
     FAILS(drvHdcClientCreate(&client, 1, 128, 0), INVALID_VALUE);
     FAILS(drvHdcClientCreate(&client, 1, 0, -1), INVALID_VALUE);
     FAILS(drvHdcClientCreate(&client, 1, 0, 31), INVALID_VALUE);
-    OK(drvHdcClientCreate(&client, 2454816, 40, 30));
+    CHECK_OK(drvHdcClientCreate(&client, 2454816, 40, 30));
     FAILS(drvHdcSessionConnect(1, 0, client, &session), INVALID_VALUE);
     FAILS(drvHdcSessionConnect(0, 0, client, NULL), INVALID_VALUE);
     FAILS(drvHdcSessionConnect(0, -1, client, &session), INVALID_DEVICE);
     FAILS(drvHdcSessionConnect(0, 1124, client, &session), INVALID_DEVICE);
     FAILS(drvHdcSessionConnect(0, 1123, client, &session), REMOTE_NOT_LISTEN);
-    OK(drvHdcClientDestroy(client));
+    CHECK_OK(drvHdcClientDestroy(client));
 
     FAILS(drvHdcServerCreate(1124, 128, &server), INVALID_DEVICE);
     FAILS(drvHdcServerCreate(-1, 0, &server), INVALID_DEVICE);
     FAILS(drvHdcServerCreate(0, 128, &server), INVALID_VALUE);
     FAILS(drvHdcServerCreate(0, 0, NULL), INVALID_VALUE);
-    OK(drvHdcServerCreate(1123, 127, &server));
+    CHECK_OK(drvHdcServerCreate(1123, 127, &server));
     FAILS(drvHdcSessionAccept(server, NULL), INVALID_VALUE);
     FAILS(halHdcGetServerAttr(server, HDC_SERVER_ATTR_MAX, &value), INVALID_VALUE);
-    OK(halHdcGetServerAttr(server, HDC_SERVER_ATTR_DEV_ID, &value));
-    EQ(value, 1123);
+    CHECK_OK(halHdcGetServerAttr(server, HDC_SERVER_ATTR_DEV_ID, &value));
+    CHECK_EQ(value, 1123);
 
     setenv("HDC_ASCEND_DIR", "/dev/null/absent", 1);
     FAILS(drvHdcServerCreate(0, 0, &server), SERVER_CREATE_FAIL);
@@ -59,7 +59,7 @@ TEST(stray_stale_and_mixed_handles_are_refused)
     HDC_SESSION session;
     int value;
 
-    OK(drvHdcClientDestroy(stale));
+    CHECK_OK(drvHdcClientDestroy(stale));
     CHECK(make_client(SERVICE, 1) != stale);
     void *const not_sessions[] = {NULL, (void *)-1, &value, stale, client, pair.server};
     for (size_t i = 0; i < sizeof not_sessions / sizeof *not_sessions; i++) {
@@ -77,12 +77,12 @@ TEST(stray_stale_and_mixed_handles_are_refused)
     FAILS(drvHdcSessionConnect(0, DEVICE, pair.server, &session), INVALID_VALUE);
 
     FAILS(halHdcSessionCloseEx(pair.session, 2), INVALID_VALUE);
-    OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(drvHdcSessionClose(pair.session));
     FAILS(drvHdcSessionClose(pair.session), INVALID_VALUE);
     FAILS(drvHdcSetSessionReference(pair.session), INVALID_VALUE);
     FAILS(halHdcGetSessionAttr(pair.session, HDC_SESSION_ATTR_STATUS, &value), INVALID_VALUE);
     FAILS(halHdcRecv(pair.session, msg, 0, 0, &value, 0), SOCKET_CLOSE);
-    OK(drvHdcFreeMsg(msg));
+    CHECK_OK(drvHdcFreeMsg(msg));
 }
 
 TEST(a_client_counts_its_sessions_and_a_closed_one_never_names_a_newer)
@@ -92,9 +92,9 @@ TEST(a_client_counts_its_sessions_and_a_closed_one_never_names_a_newer)
     HDC_SESSION old = connect_one(client);
 
     FAILS(blocking_connect(client), OVER_LIMIT);
-    OK(drvHdcSetSessionReference(old));
+    CHECK_OK(drvHdcSetSessionReference(old));
     make_busy(old);
-    OK(drvHdcSessionClose(old));
+    CHECK_OK(drvHdcSessionClose(old));
     HDC_SESSION newer = connect_one(client);
     make_busy(newer);
 
@@ -103,13 +103,13 @@ TEST(a_client_counts_its_sessions_and_a_closed_one_never_names_a_newer)
     FAILS(drvHdcSetSessionReference(old), PARA_ERROR);
     FAILS(drvHdcSessionClose(old), INVALID_VALUE);
     FAILS(halHdcGetSessionInfo(old, &(struct drvHdcSessionInfo){0}), IOCRL_FAIL);
-    EQ(attribute(old, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
-    EQ(attribute(old, HDC_SESSION_ATTR_DEV_ID), DEVICE);
+    CHECK_EQ(attribute(old, HDC_SESSION_ATTR_STATUS), HDC_SESSION_STATUS_CLOSE);
+    CHECK_EQ(attribute(old, HDC_SESSION_ATTR_DEV_ID), DEVICE);
 
-    kill_child(server);
+    kill_and_reap(server);
     FAILS(drvHdcClientDestroy(client), CLIENT_BUSY);
-    OK(drvHdcSessionClose(newer));
-    OK(drvHdcClientDestroy(client));
+    CHECK_OK(drvHdcSessionClose(newer));
+    CHECK_OK(drvHdcClientDestroy(client));
 }
 
 TEST(a_server_has_its_name_alone_and_stays_while_it_has_sessions)
@@ -119,14 +119,14 @@ TEST(a_server_has_its_name_alone_and_stays_while_it_has_sessions)
     pid_t child;
 
     FAILS(drvHdcServerCreate(DEVICE, SERVICE, &other), SERVER_HAS_BEEN_CREATED);
-    OK(drvHdcServerCreate(DEVICE + 1, SERVICE, &other));
+    CHECK_OK(drvHdcServerCreate(DEVICE + 1, SERVICE, &other));
     FAILS(drvHdcServerDestroy(pair.server), SERVER_BUSY);
     IN_CHILD (child)
         connect_one(make_client(SERVICE, 1));
-    OK(drvHdcSessionClose(accept_one(pair.server)));
+    CHECK_OK(drvHdcSessionClose(accept_one(pair.server)));
     join_child(child);
-    OK(drvHdcSessionClose(pair.session));
-    OK(drvHdcServerDestroy(pair.server));
+    CHECK_OK(drvHdcSessionClose(pair.session));
+    CHECK_OK(drvHdcServerDestroy(pair.server));
     FAILS(drvHdcServerDestroy(pair.server), INVALID_VALUE);
 }
 
@@ -140,10 +140,10 @@ TEST(destroy_wakes_accepting_threads_and_frees_the_name)
         start_blocked(&accepts[i], blocking_accept, server);
     sigemptyset(&alarm_only);
     sigaddset(&alarm_only, SIGALRM);
-    OK(pthread_sigmask(SIG_BLOCK, &alarm_only, NULL));
+    CHECK_OK(pthread_sigmask(SIG_BLOCK, &alarm_only, NULL));
     start_signal_storm();
     await_signals(3);
-    OK(drvHdcServerDestroy(server));
+    CHECK_OK(drvHdcServerDestroy(server));
     make_server(SERVICE);
     for (int i = 0; i < 2; i++) {
         FAILS(finish_blocked(&accepts[i]), DEVICE_NOT_READY);
@@ -160,7 +160,8 @@ TEST(a_forced_module_must_be_there)
     HDC_SERVER server;
 
     setenv("HDC_BACKEND", "kmod", 1);
-    EQ(drvHdcServerCreate(0, 0, &server), present ? DRV_ERROR_NONE : DRV_ERROR_INVALID_HANDLE);
+    CHECK_EQ(drvHdcServerCreate(0, 0, &server),
+             present ? DRV_ERROR_NONE : DRV_ERROR_INVALID_HANDLE);
 }
 
 TEST(a_connect_waits_for_the_accept_and_fails_once_the_server_goes)
@@ -171,9 +172,9 @@ TEST(a_connect_waits_for_the_accept_and_fails_once_the_server_goes)
 
     start_blocked(&connect, blocking_connect, client);
     FAILS(drvHdcClientDestroy(client), CLIENT_BUSY);
-    OK(drvHdcServerDestroy(server));
+    CHECK_OK(drvHdcServerDestroy(server));
     FAILS(finish_blocked(&connect), REMOTE_NOT_LISTEN);
-    OK(drvHdcClientDestroy(client));
+    CHECK_OK(drvHdcClientDestroy(client));
 }
 
 TEST(accept_takes_the_oldest_request_and_skips_those_that_gave_up)
@@ -182,7 +183,7 @@ TEST(accept_takes_the_oldest_request_and_skips_those_that_gave_up)
     HDC_CLIENT impatient;
     pid_t children[3];
 
-    OK(drvHdcClientCreate(&impatient, 1, SERVICE, 1));
+    CHECK_OK(drvHdcClientCreate(&impatient, 1, SERVICE, 1));
     for (int i = 0; i < 3; i++) {
         IN_CHILD (children[i]) {
             HDC_CLIENT client = make_client(SERVICE, 1);
@@ -192,23 +193,23 @@ TEST(accept_takes_the_oldest_request_and_skips_those_that_gave_up)
         await_step(i + 1);
         await_asleep(children[i]);
     }
-    kill_child(children[0]);
+    kill_and_reap(children[0]);
 
     start_signal_storm();
     const int64_t start = now_ms();
     FAILS(blocking_connect(impatient), WAIT_TIMEOUT);
     CHECK(now_ms() - start >= 1000);
     for (int i = 1; i < 3; i++)
-        EQ(attribute(accept_one(server), HDC_SESSION_ATTR_PEER_CREATE_PID), children[i]);
+        CHECK_EQ(attribute(accept_one(server), HDC_SESSION_ATTR_PEER_CREATE_PID), children[i]);
 }
 
 static void expect_listener(HDC_CLIENT client, int device, pid_t asked, pid_t found)
 {
     HDC_SESSION session;
 
-    OK(halHdcSessionConnectEx(0, device, asked, client, &session));
-    EQ(attribute(session, HDC_SESSION_ATTR_PEER_CREATE_PID), found);
-    OK(drvHdcSessionClose(session));
+    CHECK_OK(halHdcSessionConnectEx(0, device, asked, client, &session));
+    CHECK_EQ(attribute(session, HDC_SESSION_ATTR_PEER_CREATE_PID), found);
+    CHECK_OK(drvHdcSessionClose(session));
 }
 
 TEST(log_dump_and_profiling_have_a_listener_in_each_process)
@@ -227,7 +228,7 @@ TEST(log_dump_and_profiling_have_a_listener_in_each_process)
         expect_listener(client, DEVICE, second, second);
         FAILS(halHdcSessionConnectEx(0, DEVICE, getpid(), client, &session), REMOTE_NOT_LISTEN);
         FAILS(blocking_connect(client), REMOTE_NOT_LISTEN);
-        kill_child(first);
+        kill_and_reap(first);
         expect_listener(client, DEVICE, -1, second);
         make_server(services[i]);
         FAILS(drvHdcServerCreate(DEVICE, services[i], &server), SERVER_HAS_BEEN_CREATED);
@@ -243,11 +244,11 @@ TEST(a_65th_listening_process_is_refused)
 
     for (int i = 0; i < 64; i++) {
         snprintf(name, sizeof name, "%s/ascend.0.5.%d", getenv("HDC_ASCEND_DIR"), getpid() + 1 + i);
-        OK(hdc_listen(name, NULL, &others[i]));
+        CHECK_OK(hdc_listen(name, NULL, &others[i]));
     }
     FAILS(drvHdcServerCreate(0, HDC_SERVICE_TYPE_LOG, &server), SERVER_CREATE_FAIL);
     hdc_listener_close(others[0]);
-    OK(drvHdcServerCreate(0, HDC_SERVICE_TYPE_LOG, &server));
+    CHECK_OK(drvHdcServerCreate(0, HDC_SERVICE_TYPE_LOG, &server));
     for (int i = 1; i < 64; i++)
         hdc_listener_close(others[i]);
 }
@@ -260,7 +261,7 @@ TEST(without_a_directory_names_are_private_and_still_found)
 
     unsetenv("HDC_ASCEND_DIR");
     IN_CHILD (child) {
-        OK(drvHdcServerCreate(device, HDC_SERVICE_TYPE_LOG, &server));
+        CHECK_OK(drvHdcServerCreate(device, HDC_SERVICE_TYPE_LOG, &server));
         reach_step(1);
         echo(accept_one(server));
     }
@@ -275,26 +276,26 @@ TEST(other_users_connect_if_they_may_write_the_directory)
     pid_t child;
 
     if (geteuid() != 0)
-        skip_test();
+        skip_test("it needs root");
     umask(022);
-    OK(chmod(getenv("HDC_ASCEND_DIR"), 0755));
+    CHECK_OK(chmod(getenv("HDC_ASCEND_DIR"), 0755));
     HDC_SERVER server = make_server(SERVICE);
     IN_CHILD (child) {
-        OK(setuid(NOBODY));
+        CHECK_OK(setuid(NOBODY));
         FAILS(blocking_connect(client), SOCKET_CONNECT);
     }
     join_child(child);
-    OK(drvHdcServerDestroy(server));
+    CHECK_OK(drvHdcServerDestroy(server));
 
-    OK(chmod(getenv("HDC_ASCEND_DIR"), 01777));
+    CHECK_OK(chmod(getenv("HDC_ASCEND_DIR"), 01777));
     server = make_server(SERVICE);
     IN_CHILD (child) {
-        OK(setuid(NOBODY));
+        CHECK_OK(setuid(NOBODY));
         HDC_SESSION session = connect_one(client);
-        EQ(attribute(session, HDC_SESSION_ATTR_UID), 0);
+        CHECK_EQ(attribute(session, HDC_SESSION_ATTR_UID), 0);
         close_at_step_1(session);
     }
-    EQ(attribute(accept_one(server), HDC_SESSION_ATTR_UID), 0);
+    CHECK_EQ(attribute(accept_one(server), HDC_SESSION_ATTR_UID), 0);
     reach_step(1);
     join_child(child);
 }
@@ -314,8 +315,8 @@ TEST(a_forked_child_cannot_use_or_harm_inherited_sessions)
         FAILS(blocking_send(pair.session), OPER_NOT_PERMITTED);
         FAILS(blocking_receive(pair.session), OPER_NOT_PERMITTED);
         FAILS(blocking_accept(pair.server), SOCKET_ACCEPT);
-        OK(drvHdcSessionClose(pair.session));
-        OK(drvHdcServerDestroy(pair.server));
+        CHECK_OK(drvHdcSessionClose(pair.session));
+        CHECK_OK(drvHdcServerDestroy(pair.server));
     }
     join_child(child);
     make_busy(pair.session);
@@ -331,16 +332,16 @@ TEST(a_session_for_each_request_leaves_nothing_behind)
         HDC_SESSION session = connect_one(client);
         send_text(session, "request");
         expect_text(session, "request");
-        OK(drvHdcSessionClose(session));
+        CHECK_OK(drvHdcSessionClose(session));
     }
-    EQ(open_descriptors(), descriptors);
+    CHECK_EQ(open_descriptors(), descriptors);
 }
 
 TEST(a_close_over_the_threshold_is_logged)
 {
     setenv("ASCEND_HDC_CLOSE_PERF_STANDER", "1", 1);
     capture_stderr();
-    OK(drvHdcSessionClose(pair_with(stay_silent).session));
+    CHECK_OK(drvHdcSessionClose(pair_with(stay_silent).session));
     CHECK(strstr(captured_stderr(), "slow close"));
 }
 
@@ -352,10 +353,10 @@ TEST(a_cancelled_accept_does_not_hold_up_the_destroy)
     struct blocked accept;
 
     start_blocked(&accept, blocking_accept, server);
-    OK(pthread_cancel(accept.thread));
+    CHECK_OK(pthread_cancel(accept.thread));
     finish_blocked(&accept);
     CHECK(!accept.done);
-    OK(drvHdcServerDestroy(server));
+    CHECK_OK(drvHdcServerDestroy(server));
 }
 
 TEST(running_out_of_descriptors_is_an_error_that_passes)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* This program links none of the libraries, and loads each by its path from another directory. */
 #include "abi.h"
-#include "tap.h"
+#include "fixture.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -12,7 +12,7 @@ static void *load(const char *name)
 {
     char path[PATH_MAX];
 
-    OK(chdir("/"));
+    CHECK_OK(chdir("/"));
     snprintf(path, sizeof path, "%s/%s", ASCEND_DIR, name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     CHECK(library);
@@ -36,15 +36,15 @@ TEST(the_hal_opens_nothing_until_it_is_used_and_survives_dlclose)
     HDC_CLIENT client;
     pid_t child;
 
-    EQ(open_descriptors(), descriptors);
-    OK(CALL(hal, drvHdcServerCreate)(0, 0, &server));
-    OK(dlclose(hal));
+    CHECK_EQ(open_descriptors(), descriptors);
+    CHECK_OK(CALL(hal, drvHdcServerCreate)(0, 0, &server));
+    CHECK_OK(dlclose(hal));
     IN_CHILD (child) {
         hal = load("libascend_hal.so");
-        OK(CALL(hal, drvHdcClientCreate)(&client, 1, 0, 0));
-        OK(CALL(hal, drvHdcSessionConnect)(0, 0, client, &session));
+        CHECK_OK(CALL(hal, drvHdcClientCreate)(&client, 1, 0, 0));
+        CHECK_OK(CALL(hal, drvHdcSessionConnect)(0, 0, client, &session));
     }
-    OK(CALL(load("libascend_hal.so"), drvHdcSessionAccept)(server, &session));
+    CHECK_OK(CALL(load("libascend_hal.so"), drvHdcSessionAccept)(server, &session));
     join_child(child);
 }
 
@@ -54,10 +54,10 @@ TEST(each_queue_library_works_alone_and_they_share_buffers)
     aclrtMbuf buf;
     uint32_t qid;
 
-    OK(CALL(runtime, aclrtAllocBuf)(&buf, 1));
+    CHECK_OK(CALL(runtime, aclrtAllocBuf)(&buf, 1));
     void *queues = load("libacl_tdt_queue.so");
-    OK(CALL(queues, acltdtCreateQueue)(NULL, &qid));
-    OK(CALL(queues, acltdtEnqueue)(qid, buf, 0));
-    OK(CALL(queues, acltdtDequeue)(qid, &buf, 0));
-    OK(CALL(runtime, aclrtFreeBuf)(buf));
+    CHECK_OK(CALL(queues, acltdtCreateQueue)(NULL, &qid));
+    CHECK_OK(CALL(queues, acltdtEnqueue)(qid, buf, 0));
+    CHECK_OK(CALL(queues, acltdtDequeue)(qid, &buf, 0));
+    CHECK_OK(CALL(runtime, aclrtFreeBuf)(buf));
 }

@@ -2,19 +2,19 @@
 #ifndef HDC_TESTS_ASCEND_QUEUE_H
 #define HDC_TESTS_ASCEND_QUEUE_H
 
-#include "tap.h"
+#include "fixture.h"
 
 #include <acl/acl.h>
 #include <acl/acl_tdt_queue.h>
 
-#define PARAM(call) EQ(call, ACL_ERROR_INVALID_PARAM)
-#define RT_PARAM(call) EQ(call, ACL_ERROR_RT_PARAM_INVALID)
-#define FAILURE(call) EQ(call, ACL_ERROR_FAILURE)
-#define DRV(call) EQ(call, ACL_ERROR_RT_DRV_INTERNAL_ERROR)
-#define LIMIT(call) EQ(call, ACL_ERROR_RT_OVER_LIMIT)
-#define FULL(call) EQ(call, ACL_ERROR_RT_QUEUE_FULL)
-#define EMPTY(call) EQ(call, ACL_ERROR_RT_QUEUE_EMPTY)
-#define DENIED(call) EQ(call, ACL_ERROR_RT_NO_PERMISSION)
+#define PARAM(call) CHECK_EQ(call, ACL_ERROR_INVALID_PARAM)
+#define RT_PARAM(call) CHECK_EQ(call, ACL_ERROR_RT_PARAM_INVALID)
+#define FAILURE(call) CHECK_EQ(call, ACL_ERROR_FAILURE)
+#define DRV(call) CHECK_EQ(call, ACL_ERROR_RT_DRV_INTERNAL_ERROR)
+#define LIMIT(call) CHECK_EQ(call, ACL_ERROR_RT_OVER_LIMIT)
+#define FULL(call) CHECK_EQ(call, ACL_ERROR_RT_QUEUE_FULL)
+#define EMPTY(call) CHECK_EQ(call, ACL_ERROR_RT_QUEUE_EMPTY)
+#define DENIED(call) CHECK_EQ(call, ACL_ERROR_RT_NO_PERMISSION)
 
 enum { QUEUE_IDS = 4096, ABSENT_QUEUE = 4000, FOREVER = -1 };
 
@@ -22,9 +22,9 @@ static inline aclError create_queue(uint32_t depth, uint32_t *qid)
 {
     acltdtQueueAttr *attr = acltdtCreateQueueAttr();
 
-    OK(acltdtSetQueueAttr(attr, ACL_TDT_QUEUE_DEPTH_UINT32, sizeof depth, &depth));
+    CHECK_OK(acltdtSetQueueAttr(attr, ACL_TDT_QUEUE_DEPTH_UINT32, sizeof depth, &depth));
     const aclError result = acltdtCreateQueue(attr, qid);
-    OK(acltdtDestroyQueueAttr(attr));
+    CHECK_OK(acltdtDestroyQueueAttr(attr));
     return result;
 }
 
@@ -32,7 +32,7 @@ static inline uint32_t make_queue(uint32_t depth)
 {
     uint32_t qid;
 
-    OK(create_queue(depth, &qid));
+    CHECK_OK(create_queue(depth, &qid));
     return qid;
 }
 
@@ -52,8 +52,8 @@ static inline void expect_number(uint32_t qid, int expected)
 {
     int number;
 
-    OK(take(qid, &number, FOREVER));
-    EQ(number, expected);
+    CHECK_OK(take(qid, &number, FOREVER));
+    CHECK_EQ(number, expected);
 }
 
 static inline char *data_of(acltdtBuf buf)
@@ -61,7 +61,7 @@ static inline char *data_of(acltdtBuf buf)
     void *data;
     size_t size;
 
-    OK(acltdtGetBufData(buf, &data, &size));
+    CHECK_OK(acltdtGetBufData(buf, &data, &size));
     return data;
 }
 
@@ -69,9 +69,9 @@ static inline acltdtBuf make_buffer(const char *text)
 {
     acltdtBuf buf;
 
-    OK(acltdtAllocBuf(64, ACL_TDT_NORMAL_MEM, &buf));
+    CHECK_OK(acltdtAllocBuf(64, ACL_TDT_NORMAL_MEM, &buf));
     snprintf(data_of(buf), 64, "%s", text);
-    OK(acltdtSetBufDataLen(buf, strlen(text)));
+    CHECK_OK(acltdtSetBufDataLen(buf, strlen(text)));
     return buf;
 }
 

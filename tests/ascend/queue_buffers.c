@@ -8,7 +8,7 @@ static size_t length_of(acltdtBuf buf)
 {
     size_t len;
 
-    OK(acltdtGetBufDataLen(buf, &len));
+    CHECK_OK(acltdtGetBufDataLen(buf, &len));
     return len;
 }
 
@@ -16,7 +16,7 @@ static uint32_t chain_length(acltdtBuf head)
 {
     uint32_t num;
 
-    OK(acltdtGetBufChainNum(head, &num));
+    CHECK_OK(acltdtGetBufChainNum(head, &num));
     return num;
 }
 
@@ -34,17 +34,17 @@ TEST(a_new_buffer_has_its_size_no_length_and_zero_user_data)
     RT_PARAM(acltdtAllocBuf(SIZE_MAX, 0, &buf));
     PARAM(aclrtAllocBuf(&buf, 0));
     for (uint32_t type = ACL_TDT_NORMAL_MEM; type <= ACL_TDT_DVPP_MEM; type++) {
-        OK(acltdtAllocBuf(33, type, &buf));
-        OK(acltdtGetBufData(buf, &data, &size));
+        CHECK_OK(acltdtAllocBuf(33, type, &buf));
+        CHECK_OK(acltdtGetBufData(buf, &data, &size));
         CHECK(size == 33 && (uintptr_t)data % 128 == 0 && length_of(buf) == 0);
-        OK(acltdtGetBufUserData(buf, user, 96, 0));
-        OK(memcmp(user, zeros, 96));
-        OK(acltdtSetBufUserData(buf, "dirty", 5, 91));
+        CHECK_OK(acltdtGetBufUserData(buf, user, 96, 0));
+        CHECK_OK(memcmp(user, zeros, 96));
+        CHECK_OK(acltdtSetBufUserData(buf, "dirty", 5, 91));
         RT_PARAM(acltdtSetBufDataLen(buf, 0));
         RT_PARAM(acltdtSetBufDataLen(buf, 34));
-        OK(acltdtSetBufDataLen(buf, 33));
-        EQ(length_of(buf), 33);
-        OK(acltdtFreeBuf(buf));
+        CHECK_OK(acltdtSetBufDataLen(buf, 33));
+        CHECK_EQ(length_of(buf), 33);
+        CHECK_OK(acltdtFreeBuf(buf));
     }
     RT_PARAM(acltdtFreeBuf(buf));
     RT_PARAM(acltdtGetBufData(buf, &data, &size));
@@ -62,11 +62,11 @@ TEST(an_exhausted_pool_is_a_lack_of_memory)
     aclError result;
 
     snprintf(name, sizeof name, "%s/ascend.queues", getenv("HDC_ASCEND_DIR"));
-    OK(hdc_group_join(name, &small, HDC_FOREVER, &founder));
-    EQ(acltdtAllocBuf(2 << 20, 0, &buf), ACL_ERROR_RT_MEMORY_ALLOCATION);
+    CHECK_OK(hdc_group_join(name, &small, HDC_FOREVER, &founder));
+    CHECK_EQ(acltdtAllocBuf(2 << 20, 0, &buf), ACL_ERROR_RT_MEMORY_ALLOCATION);
     while ((result = acltdtAllocBuf(100000, 0, &buf)) == ACL_SUCCESS) {
     }
-    EQ(result, ACL_ERROR_RT_MEMORY_ALLOCATION);
+    CHECK_EQ(result, ACL_ERROR_RT_MEMORY_ALLOCATION);
     hdc_group_leave(founder);
 }
 
@@ -81,11 +81,11 @@ TEST(user_data_has_96_bytes)
     PARAM(acltdtSetBufUserData(buf, NULL, 1, 0));
     PARAM(acltdtGetBufUserData(buf, user, 2, 95));
     PARAM(acltdtGetBufUserData(buf, user, SIZE_MAX, 2));
-    OK(acltdtSetBufUserData(buf, user, 0, 96));
+    CHECK_OK(acltdtSetBufUserData(buf, user, 0, 96));
     FAILURE(acltdtGetBufUserData(buf, user, 0, 0));
-    OK(acltdtSetBufUserData(buf, "end", 3, 93));
-    OK(acltdtGetBufUserData(buf, user, 2, 94));
-    OK(strcmp(user, "nd"));
+    CHECK_OK(acltdtSetBufUserData(buf, "end", 3, 93));
+    CHECK_OK(acltdtGetBufUserData(buf, user, 2, 94));
+    CHECK_OK(strcmp(user, "nd"));
 }
 
 TEST(a_reference_shares_data_and_nothing_else)
@@ -96,21 +96,21 @@ TEST(a_reference_shares_data_and_nothing_else)
     acltdtBuf copy;
     char user;
 
-    OK(acltdtAppendBufChain(head, middle));
-    OK(acltdtAppendBufChain(head, make_buffer("tail")));
-    OK(acltdtSetBufUserData(middle, "u", 1, 0));
+    CHECK_OK(acltdtAppendBufChain(head, middle));
+    CHECK_OK(acltdtAppendBufChain(head, make_buffer("tail")));
+    CHECK_OK(acltdtSetBufUserData(middle, "u", 1, 0));
     PARAM(acltdtCopyBufRef(middle, NULL));
-    OK(acltdtCopyBufRef(middle, &copy));
-    EQ(chain_length(copy), 2);
-    OK(acltdtSetBufUserData(middle, "v", 1, 0));
-    OK(acltdtSetBufDataLen(middle, 1));
+    CHECK_OK(acltdtCopyBufRef(middle, &copy));
+    CHECK_EQ(chain_length(copy), 2);
+    CHECK_OK(acltdtSetBufUserData(middle, "v", 1, 0));
+    CHECK_OK(acltdtSetBufDataLen(middle, 1));
     data_of(middle)[0] = 'f';
 
-    OK(acltdtEnqueue(qid, head, 0));
-    OK(acltdtDestroyQueue(qid));
-    OK(acltdtGetBufUserData(copy, &user, 1, 0));
+    CHECK_OK(acltdtEnqueue(qid, head, 0));
+    CHECK_OK(acltdtDestroyQueue(qid));
+    CHECK_OK(acltdtGetBufUserData(copy, &user, 1, 0));
     CHECK(user == 'u' && length_of(copy) == 6 && strcmp(data_of(copy), "fiddle") == 0);
-    OK(acltdtFreeBuf(copy));
+    CHECK_OK(acltdtFreeBuf(copy));
 }
 
 TEST(a_chain_has_up_to_128_buffers_and_goes_by_its_head)
@@ -121,10 +121,10 @@ TEST(a_chain_has_up_to_128_buffers_and_goes_by_its_head)
     acltdtBuf pair = make_buffer("pair");
     acltdtBuf found;
 
-    EQ(chain_length(head), 1);
+    CHECK_EQ(chain_length(head), 1);
     DRV(acltdtAppendBufChain(head, head));
     PARAM(acltdtAppendBufChain(head, NULL));
-    OK(acltdtAppendBufChain(head, member));
+    CHECK_OK(acltdtAppendBufChain(head, member));
     RT_PARAM(acltdtAppendBufChain(member, pair));
     RT_PARAM(acltdtAppendBufChain(pair, member));
     RT_PARAM(acltdtFreeBuf(member));
@@ -132,22 +132,22 @@ TEST(a_chain_has_up_to_128_buffers_and_goes_by_its_head)
     RT_PARAM(acltdtGetBufFromChain(member, 0, &found));
     RT_PARAM(acltdtGetBufFromChain(head, 128, &found));
     DRV(acltdtGetBufFromChain(head, 2, &found));
-    OK(acltdtGetBufFromChain(head, 0, &found));
-    EQ(found, head);
+    CHECK_OK(acltdtGetBufFromChain(head, 0, &found));
+    CHECK_EQ(found, head);
 
     for (int i = 2; i < 127; i++)
-        OK(acltdtAppendBufChain(head, make_buffer("more")));
-    OK(acltdtAppendBufChain(pair, make_buffer("pair")));
+        CHECK_OK(acltdtAppendBufChain(head, make_buffer("more")));
+    CHECK_OK(acltdtAppendBufChain(pair, make_buffer("pair")));
     LIMIT(acltdtAppendBufChain(head, pair));
-    EQ(chain_length(pair), 2);
-    OK(acltdtAppendBufChain(head, make_buffer("last")));
+    CHECK_EQ(chain_length(pair), 2);
+    CHECK_OK(acltdtAppendBufChain(head, make_buffer("last")));
 
-    OK(acltdtEnqueue(qid, head, 0));
-    OK(acltdtDequeue(qid, &head, 0));
-    EQ(chain_length(head), 128);
-    OK(acltdtGetBufFromChain(head, 127, &found));
-    OK(strcmp(data_of(found), "last"));
-    OK(acltdtFreeBuf(head));
+    CHECK_OK(acltdtEnqueue(qid, head, 0));
+    CHECK_OK(acltdtDequeue(qid, &head, 0));
+    CHECK_EQ(chain_length(head), 128);
+    CHECK_OK(acltdtGetBufFromChain(head, 127, &found));
+    CHECK_OK(strcmp(data_of(found), "last"));
+    CHECK_OK(acltdtFreeBuf(head));
     RT_PARAM(acltdtSetBufDataLen(found, 1));
 }
 
@@ -162,23 +162,23 @@ TEST(the_aclrt_twins_work_on_the_same_handles)
     size_t size;
     char user;
 
-    OK(aclrtAllocBuf(&buf, 10));
-    OK(acltdtEnqueue(qid, buf, 0));
-    OK(acltdtDequeue(qid, &buf, 0));
-    OK(aclrtGetBufDataLen(buf, &size));
-    EQ(size, 0);
-    OK(aclrtGetBufData(buf, &data, &size));
+    CHECK_OK(aclrtAllocBuf(&buf, 10));
+    CHECK_OK(acltdtEnqueue(qid, buf, 0));
+    CHECK_OK(acltdtDequeue(qid, &buf, 0));
+    CHECK_OK(aclrtGetBufDataLen(buf, &size));
+    CHECK_EQ(size, 0);
+    CHECK_OK(aclrtGetBufData(buf, &data, &size));
     CHECK(data == data_of(buf) && size == 10);
-    OK(aclrtSetBufDataLen(buf, 4));
-    OK(aclrtSetBufUserData(buf, "u", 1, 5));
-    OK(aclrtAppendBufChain(buf, other));
-    OK(aclrtCopyBufRef(buf, &copy));
-    OK(aclrtFreeBuf(buf));
-    OK(aclrtGetBufUserData(copy, &user, 1, 5));
-    OK(aclrtGetBufChainNum(copy, &num));
-    OK(aclrtGetBufFromChain(copy, 1, &other));
+    CHECK_OK(aclrtSetBufDataLen(buf, 4));
+    CHECK_OK(aclrtSetBufUserData(buf, "u", 1, 5));
+    CHECK_OK(aclrtAppendBufChain(buf, other));
+    CHECK_OK(aclrtCopyBufRef(buf, &copy));
+    CHECK_OK(aclrtFreeBuf(buf));
+    CHECK_OK(aclrtGetBufUserData(copy, &user, 1, 5));
+    CHECK_OK(aclrtGetBufChainNum(copy, &num));
+    CHECK_OK(aclrtGetBufFromChain(copy, 1, &other));
     CHECK(user == 'u' && num == 2 && length_of(copy) == 4 && length_of(other) == 5);
-    OK(acltdtFreeBuf(copy));
+    CHECK_OK(acltdtFreeBuf(copy));
     RT_PARAM(aclrtFreeBuf(copy));
 }
 
@@ -187,7 +187,7 @@ static void *allocate_by_either_library(void *through_runtime)
     acltdtBuf buf;
 
     await_step(1);
-    OK(through_runtime ? aclrtAllocBuf(&buf, 1) : acltdtAllocBuf(1, 0, &buf));
+    CHECK_OK(through_runtime ? aclrtAllocBuf(&buf, 1) : acltdtAllocBuf(1, 0, &buf));
     return buf;
 }
 
@@ -197,10 +197,10 @@ TEST(threads_that_race_for_the_first_use_share_one_membership)
     acltdtBuf buf;
 
     for (uintptr_t i = 0; i < 4; i++)
-        OK(pthread_create(&threads[i], NULL, allocate_by_either_library, (void *)(i % 2)));
+        CHECK_OK(pthread_create(&threads[i], NULL, allocate_by_either_library, (void *)(i % 2)));
     reach_step(1);
     for (int i = 0; i < 4; i++) {
-        OK(pthread_join(threads[i], &buf));
-        OK(acltdtFreeBuf(buf));
+        CHECK_OK(pthread_join(threads[i], &buf));
+        CHECK_OK(acltdtFreeBuf(buf));
     }
 }

@@ -14,16 +14,16 @@ TEST(the_companion_calls_accept_device_0)
 {
     aclrtRunMode mode = ACL_DEVICE;
 
-    OK(aclInit(NULL));
-    OK(aclrtSetDevice(0));
+    CHECK_OK(aclInit(NULL));
+    CHECK_OK(aclrtSetDevice(0));
     RT_PARAM(aclrtSetDevice(1));
     RT_PARAM(aclrtResetDevice(-1));
     PARAM(aclrtGetRunMode(NULL));
-    OK(aclrtGetRunMode(&mode));
-    EQ(mode, ACL_HOST);
-    OK(aclrtResetDevice(0));
-    OK(aclrtResetDeviceForce(0));
-    OK(aclFinalize());
+    CHECK_OK(aclrtGetRunMode(&mode));
+    CHECK_EQ(mode, ACL_HOST);
+    CHECK_OK(aclrtResetDevice(0));
+    CHECK_OK(aclrtResetDeviceForce(0));
+    CHECK_OK(aclFinalize());
 }
 
 TEST(attributes_hold_a_name_and_a_depth)
@@ -35,9 +35,9 @@ TEST(attributes_hold_a_name_and_a_depth)
     size_t size;
 
     PARAM(acltdtSetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &name));
-    OK(acltdtGetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &size, &name));
+    CHECK_OK(acltdtGetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &size, &name));
     CHECK(size == sizeof name && *name == '\0');
-    OK(acltdtGetQueueAttr(attr, ACL_TDT_QUEUE_DEPTH_UINT32, sizeof depth, &size, &depth));
+    CHECK_OK(acltdtGetQueueAttr(attr, ACL_TDT_QUEUE_DEPTH_UINT32, sizeof depth, &size, &depth));
     CHECK(size == 4 && depth == 8);
     PARAM(acltdtGetQueueAttr(attr, ACL_TDT_QUEUE_DEPTH_UINT32, 3, &size, &depth));
     PARAM(acltdtGetQueueAttr(attr, 2, 8, &size, &depth));
@@ -52,19 +52,19 @@ TEST(attributes_hold_a_name_and_a_depth)
     PARAM(acltdtSetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &name));
     text[127] = '\0';
     PARAM(acltdtSetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, 4, &name));
-    OK(acltdtSetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &name));
-    OK(acltdtGetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &size, &name));
+    CHECK_OK(acltdtSetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &name));
+    CHECK_OK(acltdtGetQueueAttr(attr, ACL_TDT_QUEUE_NAME_PTR, sizeof name, &size, &name));
     CHECK(name != text && strcmp(name, text) == 0);
     for (int same_name = 0; same_name < 2; same_name++)
-        OK(acltdtCreateQueue(attr, &(uint32_t){0}));
-    OK(acltdtDestroyQueueAttr(attr));
+        CHECK_OK(acltdtCreateQueue(attr, &(uint32_t){0}));
+    CHECK_OK(acltdtDestroyQueueAttr(attr));
     PARAM(acltdtDestroyQueueAttr(NULL));
 }
 
 static void check_capacity(uint32_t qid, int capacity)
 {
     for (int i = 0; i < capacity; i++)
-        OK(put(qid, i, 0));
+        CHECK_OK(put(qid, i, 0));
     FULL(put(qid, 0, 0));
     for (int i = 0; i < capacity; i++)
         expect_number(qid, i);
@@ -79,8 +79,8 @@ TEST(a_queue_holds_one_message_fewer_than_its_depth_in_order)
     RT_PARAM(create_queue(1, &qid));
     RT_PARAM(create_queue(8193, &qid));
     PARAM(acltdtCreateQueue(NULL, NULL));
-    OK(acltdtCreateQueue(NULL, &qid));
-    EQ(qid, 0);
+    CHECK_OK(acltdtCreateQueue(NULL, &qid));
+    CHECK_EQ(qid, 0);
     check_capacity(qid, 7);
     check_capacity(make_queue(2), 1);
     check_capacity(make_queue(11), 10);
@@ -91,9 +91,9 @@ TEST(ids_are_issued_in_turn_until_none_is_free)
 {
     uint32_t qid;
 
-    OK(acltdtDestroyQueue(make_queue(2)));
+    CHECK_OK(acltdtDestroyQueue(make_queue(2)));
     for (uint32_t expected = 1; expected <= QUEUE_IDS; expected++)
-        EQ(make_queue(2), expected % QUEUE_IDS);
+        CHECK_EQ(make_queue(2), expected % QUEUE_IDS);
     LIMIT(acltdtCreateQueue(NULL, &qid));
 }
 
@@ -104,10 +104,10 @@ TEST(absent_and_impossible_queues_differ)
     uint32_t rights;
     int number;
 
-    OK(put(destroyed, 1, 0));
-    OK(acltdtDestroyQueue(destroyed));
-    OK(acltdtDestroyQueue(destroyed));
-    OK(acltdtDestroyQueue(ABSENT_QUEUE));
+    CHECK_OK(put(destroyed, 1, 0));
+    CHECK_OK(acltdtDestroyQueue(destroyed));
+    CHECK_OK(acltdtDestroyQueue(destroyed));
+    CHECK_OK(acltdtDestroyQueue(ABSENT_QUEUE));
     DRV(acltdtEnqueue(destroyed, buf, 0));
     DRV(acltdtDequeue(destroyed, &(acltdtBuf){0}, FOREVER));
     DRV(put(ABSENT_QUEUE, 1, 0));
@@ -122,7 +122,7 @@ TEST(absent_and_impossible_queues_differ)
     RT_PARAM(take(UINT32_MAX, &number, 0));
     RT_PARAM(acltdtGrantQueue(QUEUE_IDS, getpid(), ENQUEUE, 0));
     RT_PARAM(acltdtAttachQueue(QUEUE_IDS, 0, &rights));
-    OK(acltdtFreeBuf(buf));
+    CHECK_OK(acltdtFreeBuf(buf));
 }
 
 TEST(deadlines_hold_through_signals_and_each_style_has_its_own_code)
@@ -132,7 +132,7 @@ TEST(deadlines_hold_through_signals_and_each_style_has_its_own_code)
     acltdtBuf buf = make_buffer("kept");
     int number;
 
-    OK(put(full, 1, 0));
+    CHECK_OK(put(full, 1, 0));
     start_signal_storm();
     for (int timeout = 0; timeout <= 20; timeout += 20) {
         const int64_t start = now_ms();
@@ -143,7 +143,7 @@ TEST(deadlines_hold_through_signals_and_each_style_has_its_own_code)
         EMPTY(take(empty, &number, timeout));
         CHECK(now_ms() - start >= 4 * timeout);
     }
-    OK(acltdtFreeBuf(buf));
+    CHECK_OK(acltdtFreeBuf(buf));
 }
 
 TEST(the_copy_calls_check_their_arguments_and_never_truncate)
@@ -160,15 +160,15 @@ TEST(the_copy_calls_check_their_arguments_and_never_truncate)
     RT_PARAM(acltdtEnqueueData(qid, "x", 1, NULL, 1, 0, 0));
     RT_PARAM(acltdtEnqueueData(qid, "x", 1, user, 257, 0, 0));
     user[255] = 'z';
-    OK(acltdtEnqueueData(qid, "12345", 5, user, 256, 0, 99));
+    CHECK_OK(acltdtEnqueueData(qid, "12345", 5, user, 256, 0, 99));
 
     PARAM(acltdtDequeueData(qid, data, 0, &size, NULL, 0, 0));
     PARAM(acltdtDequeueData(qid, data, 16, NULL, NULL, 0, 0));
     RT_PARAM(acltdtDequeueData(qid, data, 16, &size, got, 0, 0));
     RT_PARAM(acltdtDequeueData(qid, data, 16, &size, got, 257, 0));
     RT_PARAM(acltdtDequeueData(qid, data, 4, &size, NULL, 0, 0));
-    EQ(size, 5);
-    OK(acltdtDequeueData(qid, data, 16, &size, got, 256, 0));
+    CHECK_EQ(size, 5);
+    CHECK_OK(acltdtDequeueData(qid, data, 16, &size, got, 256, 0));
     CHECK(size == 5 && memcmp(data, "12345", 5) == 0 && memcmp(got, user, 256) == 0);
 }
 
@@ -181,25 +181,25 @@ TEST(the_two_styles_mix_and_a_chain_is_copied_out_whole)
     void *data;
     size_t size;
 
-    OK(acltdtAppendBufChain(buf, tail));
+    CHECK_OK(acltdtAppendBufChain(buf, tail));
     RT_PARAM(acltdtEnqueue(qid, tail, 0));
     RT_PARAM(acltdtEnqueue(qid, text, 0));
     PARAM(acltdtEnqueue(qid, NULL, 0));
     PARAM(acltdtDequeue(qid, NULL, 0));
-    OK(acltdtEnqueue(qid, buf, 0));
+    CHECK_OK(acltdtEnqueue(qid, buf, 0));
     RT_PARAM(acltdtFreeBuf(buf));
-    OK(acltdtDequeueData(qid, text, sizeof text, &size, NULL, 0, 0));
+    CHECK_OK(acltdtDequeueData(qid, text, sizeof text, &size, NULL, 0, 0));
     CHECK(size == 8 && memcmp(text, "headtail", 8) == 0);
 
-    OK(acltdtEnqueueData(qid, "copied", 6, "user", 4, 0, 0));
-    OK(acltdtDequeue(qid, &buf, 0));
-    OK(acltdtGetBufData(buf, &data, &size));
+    CHECK_OK(acltdtEnqueueData(qid, "copied", 6, "user", 4, 0, 0));
+    CHECK_OK(acltdtDequeue(qid, &buf, 0));
+    CHECK_OK(acltdtGetBufData(buf, &data, &size));
     CHECK(size == 6 && memcmp(data, "copied", 6) == 0);
-    OK(acltdtGetBufDataLen(buf, &size));
-    EQ(size, 6);
-    OK(acltdtGetBufUserData(buf, text, 5, 0));
-    OK(strcmp(text, "user"));
-    OK(acltdtEnqueue(qid, buf, 0));
+    CHECK_OK(acltdtGetBufDataLen(buf, &size));
+    CHECK_EQ(size, 6);
+    CHECK_OK(acltdtGetBufUserData(buf, text, 5, 0));
+    CHECK_OK(strcmp(text, "user"));
+    CHECK_OK(acltdtEnqueue(qid, buf, 0));
 }
 
 static int blocking_take(void *qid)
@@ -222,16 +222,16 @@ TEST(waiting_threads_hold_nobody_up_and_wake_on_progress_or_destruction)
 
     start_blocked(&call, blocking_take, &qid);
     EMPTY(take(qid, &number, 1));
-    OK(put(qid, 1, 0));
-    OK(finish_blocked(&call));
+    CHECK_OK(put(qid, 1, 0));
+    CHECK_OK(finish_blocked(&call));
 
-    OK(put(qid, 0, 0));
+    CHECK_OK(put(qid, 0, 0));
     start_blocked(&call, blocking_put, &qid);
     expect_number(qid, 0);
-    OK(finish_blocked(&call));
+    CHECK_OK(finish_blocked(&call));
 
     start_blocked(&call, blocking_put, &qid);
-    OK(acltdtDestroyQueue(qid));
+    CHECK_OK(acltdtDestroyQueue(qid));
     DRV(finish_blocked(&call));
 }
 
@@ -246,10 +246,10 @@ TEST(a_forked_child_has_the_rights_that_it_is_granted)
     RT_PARAM(acltdtGrantQueue(qid, 0, ENQUEUE, 0));
     RT_PARAM(acltdtAttachQueue(qid, -2, &rights));
     PARAM(acltdtAttachQueue(qid, 0, NULL));
-    OK(acltdtGrantQueue(qid, INT32_MAX, ENQUEUE, 0));
-    OK(acltdtGrantQueue(qid, getpid(), 0x10, 0));
-    OK(acltdtAttachQueue(qid, 0, &rights));
-    EQ(rights, MANAGE | DEQUEUE | ENQUEUE);
+    CHECK_OK(acltdtGrantQueue(qid, INT32_MAX, ENQUEUE, 0));
+    CHECK_OK(acltdtGrantQueue(qid, getpid(), 0x10, 0));
+    CHECK_OK(acltdtAttachQueue(qid, 0, &rights));
+    CHECK_EQ(rights, MANAGE | DEQUEUE | ENQUEUE);
     IN_CHILD (child) {
         RT_PARAM(aclrtFreeBuf(inherited));
         DRV(put(qid, 1, 0));
@@ -258,26 +258,26 @@ TEST(a_forked_child_has_the_rights_that_it_is_granted)
         DENIED(acltdtAttachQueue(qid, 0, &rights));
         DENIED(acltdtAttachQueue(qid, 2, &rights));
         reach_step(1);
-        OK(acltdtAttachQueue(qid, FOREVER, &rights));
-        EQ(rights, ENQUEUE);
+        CHECK_OK(acltdtAttachQueue(qid, FOREVER, &rights));
+        CHECK_EQ(rights, ENQUEUE);
         DENIED(take(qid, &number, 0));
         DENIED(acltdtDestroyQueue(qid));
         DENIED(acltdtGrantQueue(qid, getpid(), DEQUEUE, 0));
-        OK(put(qid, 42, 0));
+        CHECK_OK(put(qid, 42, 0));
         await_step(2);
-        OK(acltdtAttachQueue(qid, 0, &rights));
-        EQ(rights, MANAGE | DEQUEUE | ENQUEUE);
-        OK(acltdtDestroyQueue(qid));
+        CHECK_OK(acltdtAttachQueue(qid, 0, &rights));
+        CHECK_EQ(rights, MANAGE | DEQUEUE | ENQUEUE);
+        CHECK_OK(acltdtDestroyQueue(qid));
     }
     await_step(1);
     await_asleep(child);
-    OK(acltdtGrantQueue(qid, child, ENQUEUE | 0x80, -5));
+    CHECK_OK(acltdtGrantQueue(qid, child, ENQUEUE | 0x80, -5));
     expect_number(qid, 42);
-    OK(acltdtGrantQueue(qid, child, MANAGE | DEQUEUE, 0));
+    CHECK_OK(acltdtGrantQueue(qid, child, MANAGE | DEQUEUE, 0));
     reach_step(2);
     join_child(child);
     DRV(put(qid, 1, 0));
-    OK(acltdtFreeBuf(inherited));
+    CHECK_OK(acltdtFreeBuf(inherited));
 }
 
 /* The test below spawns this program again, and this is what the copy does. */
@@ -289,8 +289,8 @@ __attribute__((constructor)) static void be_spawned_producer(void)
     if (!qid_text)
         return;
     const uint32_t qid = strtoul(qid_text, NULL, 10);
-    OK(acltdtAttachQueue(qid, FOREVER, &rights));
-    OK(acltdtEnqueue(qid, make_buffer("spawned"), FOREVER));
+    CHECK_OK(acltdtAttachQueue(qid, FOREVER, &rights));
+    CHECK_OK(acltdtEnqueue(qid, make_buffer("spawned"), FOREVER));
     exit(EXIT_SUCCESS);
 }
 
@@ -305,12 +305,12 @@ TEST(a_spawned_child_hands_over_a_buffer_in_the_users_own_group)
     const uint32_t qid = make_queue(8);
     snprintf(qid_text, sizeof qid_text, "%u", qid);
     setenv("ASCEND_TEST_QUEUE", qid_text, 1);
-    OK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ));
-    OK(acltdtGrantQueue(qid, child, ENQUEUE, 0));
+    CHECK_OK(posix_spawn(&child, "/proc/self/exe", NULL, NULL, arguments, environ));
+    CHECK_OK(acltdtGrantQueue(qid, child, ENQUEUE, 0));
     join_child(child);
-    OK(acltdtDequeue(qid, &buf, 0));
-    OK(strcmp(data_of(buf), "spawned"));
-    OK(acltdtDestroyQueue(qid));
+    CHECK_OK(acltdtDequeue(qid, &buf, 0));
+    CHECK_OK(strcmp(data_of(buf), "spawned"));
+    CHECK_OK(acltdtDestroyQueue(qid));
 }
 
 TEST(several_producers_share_a_queue_and_a_death_does_not_block_it)
@@ -323,17 +323,17 @@ TEST(several_producers_share_a_queue_and_a_death_does_not_block_it)
 
     for (int who = 0; who < 2; who++) {
         IN_CHILD (producers[who]) {
-            OK(acltdtAttachQueue(qid, FOREVER, &(uint32_t){0}));
+            CHECK_OK(acltdtAttachQueue(qid, FOREVER, &(uint32_t){0}));
             for (int i = 0;; i++)
-                OK(put(qid, 2 * i + who, FOREVER));
+                CHECK_OK(put(qid, 2 * i + who, FOREVER));
         }
-        OK(acltdtGrantQueue(qid, producers[who], ENQUEUE, 0));
+        CHECK_OK(acltdtGrantQueue(qid, producers[who], ENQUEUE, 0));
     }
     for (int goal = EACH; next[1] < 2 * goal;) {
-        OK(take(qid, &number, FOREVER));
-        EQ(number / 2, next[number % 2]++);
+        CHECK_OK(take(qid, &number, FOREVER));
+        CHECK_EQ(number / 2, next[number % 2]++);
         if (producers[0] && next[0] >= EACH) {
-            kill_child(producers[0]);
+            kill_and_reap(producers[0]);
             producers[0] = 0;
             goal = next[1] + EACH;
         }
@@ -348,5 +348,5 @@ TEST(calls_fail_while_the_group_cannot_be_joined)
     setenv("HDC_ASCEND_DIR", "/dev/null/absent", 1);
     DRV(acltdtCreateQueue(NULL, &qid));
     setenv("HDC_ASCEND_DIR", directory, 1);
-    OK(acltdtCreateQueue(NULL, &qid));
+    CHECK_OK(acltdtCreateQueue(NULL, &qid));
 }

@@ -5,12 +5,9 @@
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# build_fuzzer FOLDER [MAKE-ARGUMENT...] builds FOLDER/tests/fuzzer, with the layers that it reaches.
+# build_fuzzer FOLDER builds FOLDER/tests/fuzzer.
 build_fuzzer() {
-    local sources=(libhdc/{base,endpoint,link,session,trace}/*.cpp
-        libhdc/api/{connect,library,session,transfer}.cpp)
-    make -s BUILD="$1" CXX=clang++-19 CXXFLAGS='-O1 -g1' LIB_SOURCES="${sources[*]}" \
-        SANITIZE=address,undefined,fuzzer-no-link "${@:2}" "$1/tests/fuzzer" >&2
+    BUILD=$1 env -u CC -u CXX scripts/build --preset fuzz hdc_fuzzer >&2
 }
 
 # fuzz FOLDER TARGET LIBFUZZER-ARGUMENT... leaves its output in $work/log.

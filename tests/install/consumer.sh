@@ -5,7 +5,7 @@
 # shellcheck disable=SC2154
 
 # Whatever started the test, nothing may be installed outside the scratch directory.
-unset MAKEFLAGS MAKELEVEL DESTDIR BINDIR LIBDIR INCLUDEDIR DATADIR LD_LIBRARY_PATH
+unset MAKEFLAGS MAKELEVEL DESTDIR PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR LD_LIBRARY_PATH
 declare -A source_in=([C]=examples/hello.c [CXX]=examples/zero_copy.cpp)
 declare -A compiler_of=([C]="${CC:-cc} -std=gnu11" [CXX]="${CXX:-c++} -std=c++23")
 

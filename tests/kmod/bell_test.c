@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "fixture.h"
 
 #define ALL_EVENTS (HDC_NOTIFY_DATA | HDC_NOTIFY_ROOM | HDC_NOTIFY_CLOSE | HDC_NOTIFY_DEATH)
 

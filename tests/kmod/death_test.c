@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "fixture.h"
 
 static void check_peer_gone(const struct end *end, __u32 state)
 {

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "fixture.h"
 
 int open_device(void)
 {
@@ -175,22 +175,6 @@ void await_state(pid_t task, char state)
 		usleep(1000);
 }
 
-int reap(pid_t pid)
-{
-	int status;
-
-	CHECK(pid > 0);
-	CHECK_EQ(waitpid(pid, &status, 0), pid);
-	return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-}
-
-void kill_and_reap(pid_t pid)
-{
-	CHECK(pid > 0);
-	CHECK_OK(kill(pid, SIGKILL));
-	CHECK_EQ(reap(pid), -SIGKILL);
-}
-
 void become(uid_t uid)
 {
 	CHECK_OK(seteuid(0));
@@ -239,4 +223,28 @@ void write_number(const char *path, long long value)
 
 	snprintf(text, sizeof(text), "%lld", value);
 	write_text(path, text);
+}
+
+static long long saved_max_ends, saved_max_bytes;
+
+void set_up_test(void)
+{
+	if (!getenv("HDC_VM"))
+		skip_test("these tests unload the module: run them under scripts/vm");
+	saved_max_ends = read_number(MAX_ENDS);
+	saved_max_bytes = read_number(MAX_BYTES);
+}
+
+bool tear_down_test(void)
+{
+	int tries;
+
+	write_number(MAX_ENDS, saved_max_ends);
+	write_number(MAX_BYTES, saved_max_bytes);
+	/* A task that has been reaped may still be closing its files. */
+	for (tries = 0; tries < 1000 && count_sessions(); tries++)
+		usleep(10000);
+	if (count_sessions())
+		printf("Sessions are left in the table\n");
+	return !count_sessions();
 }

@@ -3,12 +3,16 @@
 #ifndef HDC_TESTS_FIXTURE_H
 #define HDC_TESTS_FIXTURE_H
 
+#include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
 #include "raw.h"
+#include "support/harness.h"
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 #define REGION		(64 * PAGE)
 #define MAX_ENDS	"/sys/module/hdc/parameters/max_ends"
@@ -56,9 +60,6 @@ int join_waiter(struct waiter *waiter);
 /* Forks a peer that attaches, calls @work if it is not NULL, and then idles. */
 pid_t start_peer(const struct end *creator, void (*work)(struct end *end));
 void await_state(pid_t task, char state);
-/* The exit status, or minus the signal. */
-int reap(pid_t pid);
-void kill_and_reap(pid_t pid);
 /* Changes the effective user, in a way that can be changed again. */
 void become(uid_t uid);
 void raise_descriptor_limit(void);

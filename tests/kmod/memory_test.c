@@ -8,7 +8,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "fixture.h"
 
 static sigjmp_buf recovery;
 

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "fixture.h"
 
 #define TRACING	"/sys/kernel/tracing"
 #define DEBUGFS	"/sys/kernel/debug"

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "fixture.h"
 
 #define MIB	(1024 * 1024LL)
 #define CGROUP	"/sys/fs/cgroup/hdc-selftest"

@@ -4,10 +4,11 @@
 #define HDC_TESTS_RAW_H
 
 #include <stddef.h>
+#include <unistd.h>
 
 #include "uapi/hdc.h"
 
-#define PAGE		4096ULL
+#define PAGE		((__u64)getpagesize())
 #define SECOND		1000000000ULL
 #define MILLISECOND	1000000ULL
 

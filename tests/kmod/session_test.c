@@ -10,7 +10,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "harness.h"
+#include "fixture.h"
 
 /* The commands that need a session. Zeroed arguments get past its check. */
 static const unsigned long end_commands[] = {

@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0 OR MIT
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.c *.cpp)
+if(NOT HDC_BUILD_ASCEND)
+    list(FILTER sources EXCLUDE REGEX "^ascend_")
+endif()
+
+foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    add_executable(hdc_example_${name} ${source})
+    set_target_properties(hdc_example_${name} PROPERTIES OUTPUT_NAME ${name})
+    if(name MATCHES "^ascend_")
+        target_link_libraries(hdc_example_${name} PRIVATE hdc::ascend)
+    else()
+        target_link_libraries(hdc_example_${name} PRIVATE hdc::hdc)
+    endif()
+    add_dependencies(hdc_product hdc_example_${name})
+endforeach()
