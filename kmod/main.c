@@ -45,12 +45,11 @@ static const struct file_operations hdc_fops = {
 	.poll = hdc_poll,
 };
 
-/* Open to all, as memfd_create() is: rights come with descriptors, under quotas. */
+/* Only root may open it until udev has applied a rule, such as 60-hdc.rules. */
 static struct miscdevice hdc_device = {
 	.minor = MISC_DYNAMIC_MINOR,
 	.name = "hdc",
 	.fops = &hdc_fops,
-	.mode = 0666,
 };
 
 static int __init hdc_init(void)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -194,12 +195,45 @@ static int unload(void)
 	return syscall(SYS_delete_module, "hdc", O_NONBLOCK) ? -errno : 0;
 }
 
-static void load(const char *parameters)
+static void insert_module(const char *parameters)
 {
 	int fd = open(getenv("HDC_MODULE"), O_RDONLY);
 
 	CHECK_OK(syscall(SYS_finit_module, fd, parameters, 0));
 	close(fd);
+}
+
+/* The guest has no udev to do this. */
+static void apply_udev_rule(void)
+{
+	CHECK_OK(chmod(HDC_DEVICE_PATH, 0666));
+}
+
+static void load(const char *parameters)
+{
+	insert_module(parameters);
+	apply_udev_rule();
+}
+
+TEST(only_root_may_open_the_device_until_a_rule_admits_others)
+{
+	struct end a, b;
+	int refusal;
+
+	CHECK_OK(unload());
+	insert_module("");
+	a = create_end();
+	b = attach_end(a.fd);
+	commit_and_write(&a, 0, 'x');
+	CHECK_EQ(b.peer[0], 'x');
+	become(ALICE);
+	refusal = raw_open();
+
+	become(0);
+	apply_udev_rule();
+	CHECK_EQ(refusal, -EACCES);
+	become(ALICE);
+	CHECK(raw_open() >= 0);
 }
 
 TEST(a_descriptor_or_a_mapping_alone_keeps_the_module_loaded)
@@ -219,9 +253,9 @@ TEST(a_descriptor_or_a_mapping_alone_keeps_the_module_loaded)
 
 	CHECK_OK(unload());
 	CHECK_EQ(raw_open(), -ENOENT);
-	load("max_ends=7 max_bytes=8192");
+	load("max_ends=7 max_bytes=65536");
 	CHECK_EQ(user_info().max_ends, 7);
-	CHECK_EQ(user_info().max_bytes, 8192);
+	CHECK_EQ(user_info().max_bytes, 65536);
 }
 
 TEST(load_cycles_leak_nothing_and_repeat_no_unique_value)
