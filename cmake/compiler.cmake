@@ -38,6 +38,6 @@ endfunction()
 # it, so it is never unloaded.
 function(hdc_link_as_library target map)
     target_link_options(${target} PRIVATE "-Wl,--version-script=${map}"
-        LINKER:-z,nodelete,-z,now,-Bsymbolic-functions)
+        LINKER:-z,nodelete,-z,now,-Bsymbolic)
     set_target_properties(${target} PROPERTIES LINK_DEPENDS "${map}")
 endfunction()

@@ -21,7 +21,7 @@ function(hdc_add_ascend_library name)
     set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name})
     hdc_compile_as_library(${target})
     hdc_link_as_library(${target} "${CMAKE_CURRENT_SOURCE_DIR}/lib${name}.map")
-    target_link_libraries(${target} PRIVATE hdc hdc_helpers)
+    target_link_libraries(${target} PUBLIC hdc PRIVATE hdc_helpers)
     # Clang leaves a sanitizer's symbols for the program to define.
     if(NOT HDC_SANITIZE)
         target_link_options(${target} PRIVATE LINKER:-z,defs)

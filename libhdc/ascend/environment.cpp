@@ -53,7 +53,7 @@ void share_socket(const std::string &name)
     if (directory.st_mode & S_IWOTH)
         writers = S_IWGRP | S_IWOTH;
     if (writers & ~socket.st_mode)
-        std::ignore = fchmodat(AT_FDCWD, name.c_str(), (socket.st_mode | writers) & ACCESSPERMS,
+        std::ignore = fchmodat(AT_FDCWD, name.c_str(), (socket.st_mode | writers) & 0777,
                                AT_SYMLINK_NOFOLLOW);
 }
 

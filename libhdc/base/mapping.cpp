@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/mapping.hpp"
 
+#include <linux/mman.h> // MADV_POPULATE_WRITE, which not every C library names
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -2,6 +2,7 @@
 #include "endpoint/connection.hpp"
 
 #include <fcntl.h>
+#include <sys/time.h>
 
 namespace hdc {
 namespace {

@@ -3,12 +3,12 @@ add_library(hdc_ascend_fixture OBJECT EXCLUDE_FROM_ALL ascend/fixture.c support/
 
 file(GLOB sources CONFIGURE_DEPENDS ascend/hal*.c)
 hdc_test_program(ascend_hal_test ${sources})
-target_link_libraries(hdc_ascend_hal_test PRIVATE hdc_ascend_fixture hdc::ascend hdc)
+target_link_libraries(hdc_ascend_hal_test PRIVATE hdc_ascend_fixture hdc::ascend)
 hdc_test(hdc_ascend_hal_test CASES STAGES native asan tsan vm oldest-vm)
 
 file(GLOB sources CONFIGURE_DEPENDS ascend/queue*.c)
 hdc_test_program(ascend_queue_test ${sources})
-target_link_libraries(hdc_ascend_queue_test PRIVATE hdc_ascend_fixture hdc::ascend hdc)
+target_link_libraries(hdc_ascend_queue_test PRIVATE hdc_ascend_fixture hdc::ascend)
 hdc_test(hdc_ascend_queue_test CASES STAGES native asan tsan vm)
 
 hdc_test_program(ascend_loading_test ascend/loading.c)

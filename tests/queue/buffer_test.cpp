@@ -3,6 +3,7 @@
 #include "session/syscalls.hpp"
 
 #include <hdc/queue.hpp>
+#include <linux/mman.h> // MADV_POPULATE_WRITE, which not every C library names
 #include <set>
 #include <sys/mman.h>
 #include <sys/syscall.h>

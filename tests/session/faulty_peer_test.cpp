@@ -45,7 +45,9 @@ void say(int socket, Message message, const std::vector<int> &passed = {},
         packet.msg_control = control;
         packet.msg_controllen = CMSG_SPACE(bytes);
         cmsghdr *header = CMSG_FIRSTHDR(&packet);
-        *header = {.cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+        header->cmsg_len = CMSG_LEN(bytes);
+        header->cmsg_level = SOL_SOCKET;
+        header->cmsg_type = SCM_RIGHTS;
         std::memcpy(CMSG_DATA(header), passed.data(), bytes);
     }
     must(sendmsg(socket, &packet, MSG_NOSIGNAL));

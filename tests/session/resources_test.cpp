@@ -8,6 +8,7 @@
 #include <climits>
 #include <fcntl.h>
 #include <fstream>
+#include <linux/mman.h> // MADV_POPULATE_WRITE, which not every C library names
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>

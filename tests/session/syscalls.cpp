@@ -3,6 +3,7 @@
 
 #include "session/peers.hpp"
 
+#include <exception>
 #include <linux/filter.h>
 #include <poll.h>
 #include <sys/ioctl.h>

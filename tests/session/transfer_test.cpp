@@ -218,7 +218,7 @@ TEST_F(Transfer, ABatchStopsAtTheFirstMessageThatCannotGo)
 TEST_F(Transfer, NullArgumentsAreRefused)
 {
     const Pair pair;
-    char byte;
+    char byte{};
     hdc_session *session;
     const ssize_t results[] = {
         hdc_send(nullptr, &byte, 1, 0),

@@ -33,6 +33,14 @@ uint64_t pattern_word(uint64_t key, size_t offset)
     return (key * 0x9e3779b97f4a7c15 + offset + 1) * 0xd6e8feb86659fd93 >> 3;
 }
 
+int reap(pid_t child)
+{
+    int status = -1;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    return status;
+}
+
 } // namespace
 
 std::string unique_name()
@@ -145,20 +153,15 @@ Child::~Child()
 
 void Child::join()
 {
-    int status = -1;
-    TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
-    pid_ = 0;
-    EXPECT_EQ(status, 0) << "the child process failed";
+    EXPECT_EQ(reap(std::exchange(pid_, 0)), 0) << "the child process failed";
 }
 
 void Child::kill()
 {
     if (pid_ == 0)
         return;
-    int status = -1;
     ::kill(pid_, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
-    pid_ = 0;
+    const int status = reap(std::exchange(pid_, 0));
     EXPECT_TRUE(status == 0 || status == SIGKILL) << "the child had failed, with " << status;
 }
 

@@ -83,7 +83,7 @@ TEST(CommandLine, HelpTheManualAndCompletionCoverEveryCommandAndOption)
 TEST(CommandLine, BadInputIsAUsageErrorThatNamesTheCause)
 {
     const std::pair<Words, const char *> cases[] = {
-        {{}, "Usage"},
+        {{}, "hdcctl [OPTIONS] [SUBCOMMAND]"},
         {{"frob\033[2J"}, "frob\\x1b[2J"},
         {{"ping"}, "name is required"},
         {{"ping", "x", "--size", "4 parsecs"}, "\"4 parsecs\" is not a size"},
