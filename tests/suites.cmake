@@ -14,13 +14,16 @@ target_precompile_headers(hdc_test_peers REUSE_FROM hdc_test_header)
 hdc_gtest_suite(unit hdc_static)
 hdc_test(hdc_unit_test CASES STAGES native asan tsan)
 
-hdc_gtest_suite(session hdc hdc_test_countdown hdc_test_peers)
+# These replace operator new, which a shared library with a C++ runtime of its own would not see.
+set(HDC_TEST_LIBRARY hdc CACHE STRING "What the suites that make allocations fail link")
+
+hdc_gtest_suite(session ${HDC_TEST_LIBRARY} hdc_test_countdown hdc_test_peers)
 hdc_test(hdc_session_test CASES STAGES native asan tsan vm oldest-vm)
 
-hdc_gtest_suite(jetty hdc hdc_test_countdown)
+hdc_gtest_suite(jetty ${HDC_TEST_LIBRARY} hdc_test_countdown)
 hdc_test(hdc_jetty_test CASES STAGES native asan tsan vm oldest-vm)
 
-hdc_gtest_suite(queue hdc hdc_test_countdown hdc_test_peers)
+hdc_gtest_suite(queue ${HDC_TEST_LIBRARY} hdc_test_countdown hdc_test_peers)
 hdc_test(hdc_queue_test CASES STAGES native asan tsan vm oldest-vm)
 
 hdc_gtest_suite(trace hdc)

@@ -3,6 +3,7 @@
 
 #include "base/cpu.hpp"
 #include "base/fork.hpp"
+#include "base/tls.hpp"
 
 #include <mutex>
 
@@ -18,7 +19,7 @@ struct alignas(kFalseSharingRange) Seat {
     Seat *next_free;
 };
 
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local Seat *this_seat;
+HDC_QUICK_TLS extern constinit thread_local Seat *this_seat;
 
 // The part of a gate that does not depend on its level.
 class GateBias {

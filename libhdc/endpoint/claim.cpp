@@ -124,7 +124,7 @@ Result<Fd> claim(const Address &address)
             !(HDC_TRY(remove_if_stale(address)) || holder_lets_go(address, attempt)))
             return fail(EADDRINUSE, "another listener has the name");
     }
-    if (listen(socket.get(), SOMAXCONN) < 0)
+    if (listen(socket.get(), kBacklog) < 0)
         return fail_system("listen");
     return socket;
 }

@@ -8,6 +8,10 @@
 
 namespace hdc {
 
+// How many clients may wait to be accepted. It is the kernel's default limit; musl's SOMAXCONN is
+// only 128.
+constexpr int kBacklog = 4096;
+
 // Returns a non-blocking socket that listens on `address`. It replaces a stale socket file, and
 // waits out a holder that is dying.
 Result<Fd> claim(const Address &address);

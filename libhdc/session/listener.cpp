@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "session/listener.hpp"
 
+#include "endpoint/claim.hpp"
 #include "endpoint/handshake.hpp"
 #include "endpoint/marks.hpp"
 
@@ -8,7 +9,7 @@ namespace hdc {
 namespace {
 
 // Bounds the work that a flood of useless clients can put into one call.
-constexpr int kClientsPerDeadlineCheck = 2 * SOMAXCONN;
+constexpr int kClientsPerDeadlineCheck = 2 * kBacklog;
 
 // Any other failure of a handshake is the client's doing, and no concern of the caller's.
 bool is_own_shortage(int code)

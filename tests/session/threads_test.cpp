@@ -78,6 +78,9 @@ TEST_F(Threads, ShareBothDirections)
 
 TEST_F(Threads, NeedNoMembarrierWhenItIsSwitchedOff)
 {
+#ifndef __GLIBC__
+    GTEST_SKIP() << "musl itself calls membarrier when it starts a thread";
+#endif
     Child([] {
         const Variable off("HDC_MEMBARRIER", "off");
         filter_syscall(SYS_membarrier, SECCOMP_RET_KILL_PROCESS);

@@ -3,6 +3,7 @@
 
 #include "ascend/hal/boundary.hpp"
 #include "ascend/hal/handles.hpp"
+#include "base/tls.hpp"
 
 #include <cstdlib>
 
@@ -11,7 +12,7 @@ using namespace hdc::ascend;
 namespace {
 
 // Most clients allocate a descriptor for each message, so a thread keeps one back, with its room.
-[[gnu::tls_model("initial-exec")]] constinit thread_local Descriptor *spare;
+HDC_QUICK_TLS constinit thread_local Descriptor *spare;
 
 void destroy(Descriptor *descriptor)
 {
@@ -26,7 +27,7 @@ struct SpareSweeper {
 
 void keep_or_destroy(Descriptor *descriptor)
 {
-    [[gnu::tls_model("initial-exec")]] thread_local const SpareSweeper sweeper;
+    HDC_QUICK_TLS thread_local const SpareSweeper sweeper;
     descriptor->count = 0;
     if (descriptor->capacity <= kMaxSegment && (!spare || spare->capacity < descriptor->capacity))
         std::swap(descriptor, spare);

@@ -3,6 +3,7 @@
 
 #include "ascend/hal/handles.hpp"
 #include "base/cpu.hpp"
+#include "base/tls.hpp"
 
 namespace hdc::ascend {
 
@@ -13,7 +14,7 @@ struct Perch {
     Perch *next;
 };
 
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local Perch this_perch;
+HDC_QUICK_TLS extern constinit thread_local Perch this_perch;
 
 // Keeps an object alive for one call, at the cost of two plain stores: a hazard pointer, whose
 // fence is the membarrier in await_release(). Pins do not nest.

@@ -4,6 +4,7 @@
 #include "ascend/environment.hpp"
 #include "ascend/hal/callbacks.hpp"
 
+#include <pthread.h>
 #include <unistd.h>
 
 namespace hdc::ascend {
@@ -54,19 +55,28 @@ int Server::accept(hdc_session **out)
             return code;
         announced_.clear();
 
-        // A guard, since servers stop their accepting thread with pthread_cancel() too.
-        const auto come_back = [&lock](Server *self) {
-            lock.lock();
-            self->pollers_--;
-            self->changed_.notify_all();
-        };
         const int descriptor = fd();
         pollers_++;
         lock.unlock();
-        const std::unique_ptr<Server, decltype(come_back)> polling(this, come_back);
-        Deadline never(HDC_FOREVER);
-        std::ignore = await_readable(descriptor, never);
+        await_client(descriptor);
+        lock.lock();
     }
+}
+
+// Servers also stop their accepting thread with pthread_cancel(). That runs no destructors on
+// musl, so a cleanup handler counts the poller out.
+void Server::await_client(int descriptor)
+{
+    const auto count_out = [](void *server) {
+        Server &self = *static_cast<Server *>(server);
+        const std::lock_guard lock(self.mutex_);
+        self.pollers_--;
+        self.changed_.notify_all();
+    };
+    pthread_cleanup_push(count_out, this);
+    Deadline never(HDC_FOREVER);
+    std::ignore = await_readable(descriptor, never);
+    pthread_cleanup_pop(1);
 }
 
 bool Server::must_await_announcement() const

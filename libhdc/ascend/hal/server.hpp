@@ -30,6 +30,7 @@ public:
     void announced();
 
 private:
+    void await_client(int descriptor);
     bool must_await_announcement() const;
 
     hdc_listener *listener_ = nullptr; // closed only once no watchlist has this server

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include <features.h>
+
+// Marks a thread_local of a quick path, which is then reached without a call. Only glibc keeps
+// room for such variables in libraries that dlopen() loads; musl would refuse the library.
+#ifdef __GLIBC__
+#define HDC_QUICK_TLS [[gnu::tls_model("initial-exec")]]
+#else
+#define HDC_QUICK_TLS
+#endif
