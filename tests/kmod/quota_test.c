@@ -151,25 +151,27 @@ static void enter_cgroup(const char *limit)
 	write_text(CGROUP "/cgroup.procs", "0");
 }
 
-static long long cgroup_mib(void)
+static long long cgroup_pages(void)
 {
-	return read_number(CGROUP "/memory.current") / MIB;
+	return read_number(CGROUP "/memory.current") / PAGE;
 }
 
+/* In pages, since each processor charges a batch of them ahead. */
 TEST(commit_charges_the_writers_cgroup_and_reading_does_not)
 {
+	const int pages = 4096, slack = 1024;
 	char *holes;
 	int fd;
 
 	enter_cgroup("max");
 	fd = create_large();
-	holes = map_area(fd, HDC_MMAP_OWN, 16 * MIB, PROT_READ);
-	CHECK_OK(madvise(holes, 16 * MIB, MADV_POPULATE_READ));
-	CHECK(cgroup_mib() < 4);
-	CHECK_OK(raw_commit(fd, 0, 16 * MIB));
-	CHECK(cgroup_mib() >= 16);
-	CHECK_OK(raw_discard(fd, 0, 16 * MIB));
-	CHECK(cgroup_mib() < 4);
+	holes = map_area(fd, HDC_MMAP_OWN, pages * PAGE, PROT_READ);
+	CHECK_OK(madvise(holes, pages * PAGE, MADV_POPULATE_READ));
+	CHECK(cgroup_pages() < slack);
+	CHECK_OK(raw_commit(fd, 0, pages * PAGE));
+	CHECK(cgroup_pages() >= pages);
+	CHECK_OK(raw_discard(fd, 0, pages * PAGE));
+	CHECK(cgroup_pages() < slack);
 }
 
 TEST(a_cgroup_limit_fails_a_commit_and_kills_nobody)

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <sys/wait.h>
 
 namespace hdc::test {
@@ -236,6 +237,25 @@ int end_script(Program &script)
     return script.wait();
 }
 
+// What bpftrace wrote to stderr about a script. It also counts its probes there, and from Linux
+// 6.19 on it warns of its own code, which it compiles against the kernel's types, for any USDT
+// probe.
+std::string complaints(const Program &script)
+{
+    const std::string text = script.err();
+    const bool about_itself = text.contains("In file included from stdlib/");
+    std::string found;
+    std::istringstream lines(text);
+    for (std::string line; std::getline(lines, line);) {
+        // That warning quotes the script and the kernel's types, over many lines.
+        if (about_itself ? (line.contains("WARNING:") || line.contains("ERROR:")) &&
+                               !line.ends_with("found external warnings")
+                         : !line.starts_with("Attached "))
+            found += line + '\n';
+    }
+    return found;
+}
+
 // bpftrace is slow to start, so all watch one run.
 TEST_F(Tracer, EachScriptCountsKnownTraffic)
 {
@@ -255,7 +275,7 @@ TEST_F(Tracer, EachScriptCountsKnownTraffic)
     std::string all;
     for (auto &[name, script] : scripts) {
         EXPECT_EQ(end_script(script), 0) << name;
-        EXPECT_EQ(script.err(), "") << name;
+        EXPECT_EQ(complaints(script), "") << name;
         all += script.out();
     }
     for (const char *line : {"@count[send]: 50\n", "@count[recv]: 201\n", "@count[connect]: 3\n",
