@@ -87,7 +87,8 @@ template <class Attempt>
 {
     if (receives_.empty())
         return false;
-    const hdc_recv_request &request = receives_.from(receives_.polled)[0];
+    const auto waiting = receives_.from(receives_.polled);
+    const hdc_recv_request &request = waiting[0];
     const ssize_t size = attempt(request.buffer, request.capacity);
     if (size < 0)
         return false;

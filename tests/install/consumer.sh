@@ -54,7 +54,7 @@ hdcctl_runs_and_has_its_files() {
 }
 
 run_paths_are_relative() {
-    find "$prefix/bin" "$libdir" -type f -executable -exec readelf -d {} + >dynamic
+    find "$prefix/bin" "$libdir" -type f \( -executable -o -name '*.so*' \) -exec readelf -d {} + >dynamic
     grep RUNPATH dynamic
     prints_nothing grep -E 'R(UN)?PATH.*(\[|:)/' dynamic
 }
