@@ -2,10 +2,15 @@
 # How all of libhdc is compiled. None of it reaches a project that takes libhdc in.
 include_directories("${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/libhdc")
 add_compile_definitions(HDC_VERSION="${PROJECT_VERSION}")
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef -fexceptions)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef)
 if(HDC_WERROR)
     add_compile_options(-Werror)
+elseif(NOT PROJECT_IS_TOP_LEVEL)
+    add_compile_options(-Wno-error)
 endif()
+
+# The code needs exceptions, RTTI and GNU extensions, whatever such a project's own flags say.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fexceptions;-frtti;-Wno-pedantic>")
 
 # Files reuse the names of their private helpers.
 set(CMAKE_UNITY_BUILD OFF)
