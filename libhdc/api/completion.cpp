@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "api/completion.hpp"
 
-#include "completion/watchers.hpp"
+#include "completion/session_member.hpp"
 
 using namespace hdc;
 using namespace hdc::api;

@@ -20,7 +20,7 @@ int hdc_listener_fd(hdc_listener *listener)
     return guarded(
         [&]() -> Result<int> {
             HDC_TRY(unwrap(listener).origin.check());
-            return unwrap(listener).lobby.fd();
+            return unwrap(listener).clients.fd();
         },
         listener);
 }
@@ -30,7 +30,7 @@ int hdc_listener_waiting(hdc_listener *listener, hdc_credentials *clients, size_
     return guarded(
         [&]() -> Result<size_t> {
             HDC_TRY(unwrap(listener).origin.check());
-            const std::vector<ucred> waiting = HDC_TRY(unwrap(listener).lobby.waiting());
+            const std::vector<ucred> waiting = HDC_TRY(unwrap(listener).clients.waiting());
             for (size_t i = 0; i < std::min(capacity, waiting.size()); i++)
                 clients[i] = {waiting[i].pid, waiting[i].uid, waiting[i].gid};
             return waiting.size();
@@ -41,7 +41,7 @@ int hdc_listener_waiting(hdc_listener *listener, hdc_credentials *clients, size_
 void hdc_listener_shutdown(hdc_listener *listener)
 {
     if (listener && !unwrap(listener).origin.inherited())
-        guarded([&] { return unwrap(listener).lobby.shut_down(), Result<>{}; });
+        guarded([&] { return unwrap(listener).clients.shut_down(), Result<>{}; });
 }
 
 void hdc_listener_close(hdc_listener *listener)

@@ -19,26 +19,26 @@ Mailer &unwrap(hdc_mailer *mailer)
     return *reinterpret_cast<Mailer *>(mailer);
 }
 
-// These stay out of line, so that the quick paths need no stack frame.
+// These stay out of line, so that the fast paths need no stack frame.
 
-[[gnu::noinline]] int receive_slowly(hdc_mailbox *mailbox, int64_t timeout_ns, hdc_mail *out)
+[[gnu::noinline]] int receive_slow_path(hdc_mailbox *mailbox, int64_t timeout_ns, hdc_mail *out)
 {
     return guarded([&] { return unwrap(mailbox).receive(*out, Deadline(timeout_ns)); }, mailbox,
                    out);
 }
 
-[[gnu::noinline]] int free_slowly(hdc_mailbox *mailbox, const hdc_mail *mail)
+[[gnu::noinline]] int free_slow_path(hdc_mailbox *mailbox, const hdc_mail *mail)
 {
     return guarded([&] { return unwrap(mailbox).free(*mail); }, mailbox, mail);
 }
 
-[[gnu::noinline]] int alloc_slowly(hdc_mailer *mailer, int64_t timeout_ns, hdc_slot *out)
+[[gnu::noinline]] int alloc_slow_path(hdc_mailer *mailer, int64_t timeout_ns, hdc_slot *out)
 {
     return guarded([&] { return hand_out(unwrap(mailer).alloc(Deadline(timeout_ns)), out); },
                    mailer, out);
 }
 
-[[gnu::noinline]] int post_slowly(hdc_mailer *mailer, const hdc_slot *slot, Head head)
+[[gnu::noinline]] int post_slow_path(hdc_mailer *mailer, const hdc_slot *slot, Head head)
 {
     return guarded([&] { return unwrap(mailer).post(*slot, head); }, mailer, slot);
 }
@@ -60,16 +60,16 @@ int hdc_mailbox_open(const char *name, size_t slot_size, uint32_t clients,
 
 int hdc_mailbox_recv(hdc_mailbox *mailbox, int64_t timeout_ns, hdc_mail *out)
 {
-    if (mailbox && out && unwrap(mailbox).try_receive_quickly(*out)) [[likely]]
+    if (mailbox && out && unwrap(mailbox).try_receive_fast(*out)) [[likely]]
         return 0;
-    return receive_slowly(mailbox, timeout_ns, out);
+    return receive_slow_path(mailbox, timeout_ns, out);
 }
 
 int hdc_mailbox_free(hdc_mailbox *mailbox, const hdc_mail *mail)
 {
-    if (mailbox && mail && unwrap(mailbox).try_free_quickly(*mail)) [[likely]]
+    if (mailbox && mail && unwrap(mailbox).try_free_fast(*mail)) [[likely]]
         return 0;
-    return free_slowly(mailbox, mail);
+    return free_slow_path(mailbox, mail);
 }
 
 int hdc_mailbox_rollback(hdc_mailbox *mailbox, const hdc_mail *mail)
@@ -119,22 +119,22 @@ int hdc_mailer_connect(const char *name, const hdc_options *options, int64_t tim
 
 int hdc_mailer_alloc(hdc_mailer *mailer, int64_t timeout_ns, hdc_slot *out)
 {
-    if (mailer && out && unwrap(mailer).try_alloc_quickly(*out)) [[likely]]
+    if (mailer && out && unwrap(mailer).try_alloc_fast(*out)) [[likely]]
         return 0;
-    return alloc_slowly(mailer, timeout_ns, out);
+    return alloc_slow_path(mailer, timeout_ns, out);
 }
 
 int hdc_mailer_post(hdc_mailer *mailer, const hdc_slot *slot, uint16_t function, uint32_t aux)
 {
     const Head head = Head{function} << kFunctionShift | aux;
     if (mailer && slot) [[likely]] {
-        const Mailer::Quick outcome = unwrap(mailer).try_post_quickly(*slot, head);
-        if (outcome == Mailer::Quick::posted) [[likely]]
+        const Mailer::FastResult outcome = unwrap(mailer).try_post_fast(*slot, head);
+        if (outcome == Mailer::FastResult::posted) [[likely]]
             return 0;
-        if (outcome == Mailer::Quick::posted_but_peer_waits)
+        if (outcome == Mailer::FastResult::posted_but_peer_waits)
             return wake_server(mailer);
     }
-    return post_slowly(mailer, slot, head);
+    return post_slow_path(mailer, slot, head);
 }
 
 int hdc_mailer_cancel(hdc_mailer *mailer, const hdc_slot *slot)

@@ -8,10 +8,10 @@ using namespace hdc::api;
 
 namespace {
 
-// These stay out of line, so that the quick paths need no stack frame.
+// These stay out of line, so that the fast paths need no stack frame.
 
-[[gnu::noinline]] int send_slowly(hdc_session *session, const void *data, size_t size,
-                                  int64_t timeout_ns)
+[[gnu::noinline]] int send_slow_path(hdc_session *session, const void *data, size_t size,
+                                     int64_t timeout_ns)
 {
     return guarded([&] { return unwrap(session).sender.send(data, size, Deadline(timeout_ns)); },
                    session, unless_empty(data, size));
@@ -23,36 +23,36 @@ namespace {
     return 0;
 }
 
-[[gnu::noinline]] ssize_t receive_slowly(hdc_session *session, void *buffer, size_t capacity,
-                                         int64_t timeout_ns)
+[[gnu::noinline]] ssize_t receive_slow_path(hdc_session *session, void *buffer, size_t capacity,
+                                            int64_t timeout_ns)
 {
     return guarded<ssize_t>(
         [&] { return unwrap(session).receiver.receive(buffer, capacity, Deadline(timeout_ns)); },
         session, unless_empty(buffer, capacity));
 }
 
-template <class Slowly>
-[[gnu::always_inline]] inline int finish_send(hdc_session *session, Sender::Quick outcome,
-                                              Slowly slowly)
+template <class SlowPath>
+[[gnu::always_inline]] inline int finish_send(hdc_session *session, Sender::FastResult outcome,
+                                              SlowPath slow_path)
 {
-    if (outcome == Sender::Quick::sent) [[likely]]
+    if (outcome == Sender::FastResult::sent) [[likely]]
         return 0;
-    return outcome == Sender::Quick::declined ? slowly() : wake_peer(session);
+    return outcome == Sender::FastResult::declined ? slow_path() : wake_peer(session);
 }
 
 [[gnu::noinline]] int send_lines(hdc_session *session, const void *data, size_t size,
                                  int64_t timeout_ns)
 {
     const auto fill = [=](auto append) { append(data, size); };
-    return finish_send(session, unwrap(session).sender.try_fill_quickly(size, fill),
-                       [=] { return send_slowly(session, data, size, timeout_ns); });
+    return finish_send(session, unwrap(session).sender.try_fill_fast(size, fill),
+                       [=] { return send_slow_path(session, data, size, timeout_ns); });
 }
 
 [[gnu::noinline]] ssize_t receive_lines(hdc_session *session, void *buffer, size_t capacity,
                                         int64_t timeout_ns)
 {
-    const ssize_t size = unwrap(session).receiver.try_copy_quickly(buffer, capacity);
-    return size >= 0 ? size : receive_slowly(session, buffer, capacity, timeout_ns);
+    const ssize_t size = unwrap(session).receiver.try_copy_fast(buffer, capacity);
+    return size >= 0 ? size : receive_slow_path(session, buffer, capacity, timeout_ns);
 }
 
 } // namespace
@@ -60,18 +60,18 @@ template <class Slowly>
 int hdc_send(hdc_session *session, const void *data, size_t size, int64_t timeout_ns)
 {
     if (!session || !data) [[unlikely]]
-        return send_slowly(session, data, size, timeout_ns);
+        return send_slow_path(session, data, size, timeout_ns);
     if (size > ring::kOneLinePayload)
         return send_lines(session, data, size, timeout_ns);
-    return finish_send(session, unwrap(session).sender.try_quickly(data, size),
-                       [=] { return send_slowly(session, data, size, timeout_ns); });
+    return finish_send(session, unwrap(session).sender.try_small(data, size),
+                       [=] { return send_slow_path(session, data, size, timeout_ns); });
 }
 
 ssize_t hdc_recv(hdc_session *session, void *buffer, size_t capacity, int64_t timeout_ns)
 {
     if (!session || !buffer) [[unlikely]]
-        return receive_slowly(session, buffer, capacity, timeout_ns);
-    const ssize_t size = unwrap(session).receiver.try_quickly(buffer, capacity);
+        return receive_slow_path(session, buffer, capacity, timeout_ns);
+    const ssize_t size = unwrap(session).receiver.try_small(buffer, capacity);
     return size >= 0 ? size : receive_lines(session, buffer, capacity, timeout_ns);
 }
 
@@ -107,7 +107,7 @@ ssize_t hdc_next_size(hdc_session *session, int64_t timeout_ns)
 
 int hdc_take_loan(hdc_session *session, size_t size, int64_t timeout_ns, hdc_loan *out)
 {
-    if (session && out && unwrap(session).sender.try_take_loan_quickly(size, *out)) [[likely]]
+    if (session && out && unwrap(session).sender.try_take_loan_fast(size, *out)) [[likely]]
         return 0;
     return guarded(
         [&] { return unwrap(session).sender.take_loan(size, Deadline(timeout_ns), *out); }, session,
@@ -116,14 +116,14 @@ int hdc_take_loan(hdc_session *session, size_t size, int64_t timeout_ns, hdc_loa
 
 int hdc_send_loan(hdc_session *session, const hdc_loan *loan, size_t size, int64_t timeout_ns)
 {
-    const auto slowly = [&] {
+    const auto slow_path = [&] {
         return guarded(
             [&] { return unwrap(session).sender.send_loan(*loan, size, Deadline(timeout_ns)); },
             session, loan);
     };
     if (!session || !loan) [[unlikely]]
-        return slowly();
-    return finish_send(session, unwrap(session).sender.try_send_loan_quickly(*loan, size), slowly);
+        return slow_path();
+    return finish_send(session, unwrap(session).sender.try_send_loan_fast(*loan, size), slow_path);
 }
 
 int hdc_return_loan(hdc_session *session, const hdc_loan *loan)
@@ -133,7 +133,7 @@ int hdc_return_loan(hdc_session *session, const hdc_loan *loan)
 
 int hdc_recv_view(hdc_session *session, int64_t timeout_ns, hdc_view *out)
 {
-    if (session && out && unwrap(session).receiver.try_view_quickly(*out))
+    if (session && out && unwrap(session).receiver.try_view_fast(*out))
         return 0;
     return guarded(
         [&] { return unwrap(session).receiver.receive_view(Deadline(timeout_ns), *out); }, session,
@@ -142,7 +142,7 @@ int hdc_recv_view(hdc_session *session, int64_t timeout_ns, hdc_view *out)
 
 int hdc_release_view(hdc_session *session, const hdc_view *view)
 {
-    if (session && view && unwrap(session).receiver.try_release_quickly(*view)) [[likely]]
+    if (session && view && unwrap(session).receiver.try_release_fast(*view)) [[likely]]
         return 0;
     return guarded([&] { return unwrap(session).receiver.release_view(*view); }, session, view);
 }

@@ -3,10 +3,10 @@
 
 #include <features.h>
 
-// Marks a thread_local of a quick path, which is then reached without a call. Only glibc keeps
+// Marks a thread_local of a fast path, which is then reached without a call. Only glibc keeps
 // room for such variables in libraries that dlopen() loads; musl would refuse the library.
 #ifdef __GLIBC__
-#define HDC_QUICK_TLS [[gnu::tls_model("initial-exec")]]
+#define HDC_FAST_TLS [[gnu::tls_model("initial-exec")]]
 #else
-#define HDC_QUICK_TLS
+#define HDC_FAST_TLS
 #endif

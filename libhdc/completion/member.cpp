@@ -32,18 +32,18 @@ bool Member::arm_session(Interest interest)
     // Arming the receiver clears the descriptor of old rings for room too, so it comes first.
     Receiver &receiver = session_->receiver;
     if (receiver.ready(true)) {
-        if (receiver.look() == Receiver::Sight::end ? interest.end : interest.data)
+        if (receiver.look() == Receiver::Next::end ? interest.end : interest.data)
             return false;
         receiver.thin_rings();
     }
     return !(interest.room && session_->sender.ready(true));
 }
 
-void Member::nudge_queue()
+void Member::notify_queue()
 {
     const std::lock_guard lock(queue_mutex_);
-    if (queue_ && !nudged_.exchange(true))
-        queue_->post_nudge(*this);
+    if (queue_ && !notified_.exchange(true))
+        queue_->post_notification(*this);
 }
 
 bool Member::wants_hold_off()

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "completion/rota.hpp"
+#include "base/list.hpp"
 #include "session/session.hpp"
 
 #include <hdc/cq.h>
@@ -11,18 +11,18 @@ namespace hdc {
 class CompletionQueue;
 
 // Something that a completion queue reports on. While it is hot the queue asks it on every poll;
-// while it is cold, only an edge on its descriptor or a nudge makes it hot again. A derived class
+// while it is cold, only an edge on its descriptor or a notify makes it hot again. A derived class
 // must call leave_queue() first thing in its destructor.
-class Member : public Watcher, public RotaPlace<Member> {
+class Member : public Observer, public ListNode<Member> {
 public:
     bool in_queue();
 
     // Call after a change that no edge will announce. Make that change with a sequentially
     // consistent store, or under a lock that arm() takes.
-    [[gnu::always_inline]] void nudge()
+    [[gnu::always_inline]] void notify()
     {
         if (!hot_.load()) [[unlikely]]
-            nudge_queue();
+            notify_queue();
     }
 
 protected:
@@ -56,7 +56,7 @@ protected:
 private:
     friend CompletionQueue;
 
-    void nudge_queue();
+    void notify_queue();
     bool wants_hold_off();
 
     Session *const session_ = nullptr;
@@ -71,8 +71,8 @@ private:
     uint64_t cookie_ = 0;
     int64_t active_at_ = 0;
 
-    std::atomic<bool> nudged_ = false;
-    Member *next_nudged_ = nullptr;
+    std::atomic<bool> notified_ = false;
+    Member *next_notified_ = nullptr;
 
     // Taken after all gates. The queue's memory outlives its close for as long as this refers to
     // it.

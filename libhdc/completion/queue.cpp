@@ -28,7 +28,7 @@ Failure shut_down_failure()
 
 Result<CompletionQueue::Owner> CompletionQueue::open(hdc_wait_policy policy)
 {
-    const auto queue = std::make_shared<CompletionQueue>(HDC_TRY(Edges::create()), policy);
+    const auto queue = std::make_shared<CompletionQueue>(HDC_TRY(Poller::create()), policy);
     queue->self_ = queue;
     return Owner(queue.get());
 }
@@ -38,18 +38,18 @@ void CompletionQueue::Closer::operator()(CompletionQueue *queue) const
     if (queue->origin.inherited())
         return;
     const std::shared_ptr<CompletionQueue> last = std::move(queue->self_);
-    const Lock lock(queue->gate_);
+    const Lock lock(queue->lock_);
     // Unlinking one member can heat others, but never cools any.
-    for (Rota<Member> *members : {&queue->cold_, &queue->high_, &queue->low_})
+    for (List<Member> *members : {&queue->cold_, &queue->high_, &queue->low_})
         while (!members->empty())
             queue->unlink(members->front());
-    queue->edges_.reset();
+    queue->poller_.reset();
 }
 
 Result<> CompletionQueue::add(Member &member, uint64_t cookie)
 {
     HDC_TRY(origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (flags_.load() & kShutdownFlag)
         return shut_down_failure();
     {
@@ -57,7 +57,7 @@ Result<> CompletionQueue::add(Member &member, uint64_t cookie)
         if (member.queue_)
             return fail_plainly(EBUSY, "it is in a completion queue already");
         Link *link = member.session_ ? member.session_->channel.link.get() : nullptr;
-        member.signals_eventfd_ = HDC_TRY(edges_->add(member.descriptor_, link, &member));
+        member.signals_eventfd_ = HDC_TRY(poller_->add(member.descriptor_, link, &member));
         member.queue_ = self_;
     }
     member.cookie_ = cookie;
@@ -76,7 +76,7 @@ bool CompletionQueue::contains(Member &member) const
 
 bool CompletionQueue::remove(Member &member)
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (!contains(member))
         return false;
     unlink(member);
@@ -85,33 +85,33 @@ bool CompletionQueue::remove(Member &member)
 
 int CompletionQueue::fd()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (!std::exchange(descriptor_in_use_, true)) {
         cool_those_idle_before(INT64_MAX);
         keep_sleepers_informed();
     }
-    return edges_->fd();
+    return poller_->fd();
 }
 
 void CompletionQueue::wake()
 {
     flags_.fetch_or(kWakeFlag);
-    edges_->raise();
+    poller_->raise();
 }
 
 // Nobody takes edges afterwards, so this one wakes every sleeper.
 void CompletionQueue::shut_down()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     flags_.fetch_or(kShutdownFlag);
-    edges_->raise();
+    poller_->raise();
 }
 
-[[gnu::always_inline]] inline size_t CompletionQueue::serve(Rota<Member> &members, Room room)
+[[gnu::always_inline]] inline size_t CompletionQueue::serve(List<Member> &members, Room room)
 {
     size_t count = 0;
     for (size_t left = members.size(); left > 0 && count < room.size(); left--) {
-        Member &member = members.take_turn();
+        Member &member = members.next_in_turn();
         if (const size_t found = member.collect(room.subspan(count))) {
             member.active_at_ = looked_at_;
             count += found;
@@ -122,15 +122,15 @@ void CompletionQueue::shut_down()
     return count;
 }
 
-[[gnu::always_inline]] inline CompletionQueue::Harvest CompletionQueue::harvest(Room room)
+[[gnu::always_inline]] inline CompletionQueue::PollResult CompletionQueue::collect(Room room)
 {
     if (flags_.load(std::memory_order_relaxed)) [[unlikely]]
-        if (const Harvest interruption = attend())
+        if (const PollResult interruption = attend())
             return interruption;
     const size_t count = low_.empty() ? serve(high_, room) : serve_both(room);
     if (count > 0)
         keep_sleepers_informed();
-    return static_cast<Harvest>(count);
+    return static_cast<PollResult>(count);
 }
 
 size_t CompletionQueue::serve_both(Room room)
@@ -147,13 +147,13 @@ Result<size_t> CompletionQueue::poll(Room room, Deadline &deadline)
     const bool may_wait = !deadline.immediate();
     if (may_wait)
         pace();
-    Harvest found;
+    PollResult found;
     bool spinning;
     bool same_cpu;
     {
-        const Lock lock(gate_);
+        const Lock lock(lock_);
         look_if_due();
-        found = harvest(room);
+        found = collect(room);
         if (found == kNothing && !may_wait && !descriptor_in_use_) {
             keep_sleepers_informed();
             return deadline.expired(kNoCompletion);
@@ -176,7 +176,7 @@ Result<size_t> CompletionQueue::poll(Room room, Deadline &deadline)
 void CompletionQueue::pace()
 {
     {
-        const Lock lock(gate_);
+        const Lock lock(lock_);
         if (high_.empty() || !low_.empty() ||
             high_.any_of([](Member &member) { return !member.wants_hold_off(); }))
             return;
@@ -185,41 +185,41 @@ void CompletionQueue::pace()
 }
 
 // The lock is dropped between looks, so that other threads can add and close members.
-CompletionQueue::Harvest CompletionQueue::spin(Room room, bool same_cpu, Deadline &deadline)
+CompletionQueue::PollResult CompletionQueue::spin(Room room, bool same_cpu, Deadline &deadline)
 {
-    Harvest found = kNothing;
+    PollResult found = kNothing;
     unsigned spins = 0;
-    const auto harvested = [&] {
-        const Lock lock(gate_);
+    const auto collected = [&] {
+        const Lock lock(lock_);
         if (same_cpu || ++spins % kSpinsPerClockRead == 0)
             look_if_due();
-        found = harvest(room);
+        found = collect(room);
         return found != kNothing;
     };
-    while (!spinner_.spin(harvested, same_cpu, deadline) && spinner_.never_sleeps() &&
+    while (!spinner_.spin(collected, same_cpu, deadline) && spinner_.never_sleeps() &&
            !deadline.passed()) {
     }
     return found;
 }
 
 // Leaves every member to the kernel, and sleeps if there is time.
-Result<CompletionQueue::Harvest> CompletionQueue::rest(Room room, Deadline &deadline)
+Result<CompletionQueue::PollResult> CompletionQueue::rest(Room room, Deadline &deadline)
 {
     bool slept = false;
     for (Result<bool> woke = true;;) {
         {
-            const Lock lock(gate_);
+            const Lock lock(lock_);
             const bool giving_up = !woke || deadline.passed();
             if (slept || giving_up)
                 look(rough_ns());
             sleepers_ -= std::exchange(slept, false);
-            if (const Harvest found = harvest(room))
+            if (const PollResult found = collect(room))
                 return found;
             if (!giving_up || descriptor_in_use_)
                 cool_those_idle_before(INT64_MAX);
             if (giving_up) {
                 // News that came while arming is worth more than an EAGAIN.
-                if (const Harvest found = harvest(room))
+                if (const PollResult found = collect(room))
                     return found;
                 keep_sleepers_informed();
                 return woke ? deadline.expired(kNoCompletion) : Failure(woke.error());
@@ -229,18 +229,18 @@ Result<CompletionQueue::Harvest> CompletionQueue::rest(Room room, Deadline &dead
             sleepers_++;
         }
         const int64_t start = rough_ns();
-        woke = await_readable(edges_->fd(), deadline);
+        woke = await_readable(poller_->fd(), deadline);
         slept = true;
         spinner_.note_sleep(rough_ns() - start);
     }
 }
 
-CompletionQueue::Harvest CompletionQueue::attend()
+CompletionQueue::PollResult CompletionQueue::attend()
 {
     const unsigned flags = flags_.fetch_and(kShutdownFlag);
     if (flags & kShutdownFlag)
         return kShutDown;
-    take_nudges();
+    take_notifications();
     if (!(flags & kWakeFlag))
         return kNothing;
     keep_sleepers_informed();
@@ -261,7 +261,7 @@ void CompletionQueue::look(int64_t now)
         return;
     const int64_t previous = std::exchange(looked_at_, now);
     raised_ = false;
-    edges_->take([&](void *owner, bool hung_up) {
+    poller_->take([&](void *owner, bool hung_up) {
         Member &member = *static_cast<Member *>(owner);
         if (hung_up && member.session_)
             member.session_->channel.link->probe();
@@ -271,20 +271,20 @@ void CompletionQueue::look(int64_t now)
         cool_those_idle_before(std::min(previous, now - kCoolingTime));
 }
 
-void CompletionQueue::post_nudge(Member &member)
+void CompletionQueue::post_notification(Member &member)
 {
-    member.next_nudged_ = nudged_.load(std::memory_order_relaxed);
-    while (!nudged_.compare_exchange_weak(member.next_nudged_, &member)) {
+    member.next_notified_ = notified_.load(std::memory_order_relaxed);
+    while (!notified_.compare_exchange_weak(member.next_notified_, &member)) {
     }
-    flags_.fetch_or(kNudgeFlag);
-    edges_->raise();
+    flags_.fetch_or(kNotifyFlag);
+    poller_->raise();
 }
 
-void CompletionQueue::take_nudges()
+void CompletionQueue::take_notifications()
 {
-    for (Member *next = nudged_.exchange(nullptr); next;) {
-        Member &member = *std::exchange(next, next->next_nudged_);
-        member.nudged_.store(false);
+    for (Member *next = notified_.exchange(nullptr); next;) {
+        Member &member = *std::exchange(next, next->next_notified_);
+        member.notified_.store(false);
         heat(member);
     }
 }
@@ -292,13 +292,13 @@ void CompletionQueue::take_nudges()
 void CompletionQueue::heat(Member &member)
 {
     member.active_at_ = looked_at_;
-    Rota<Member> &hot = member.low_priority_ ? low_ : high_;
-    if (member.rota() != &hot)
+    List<Member> &hot = member.low_priority_ ? low_ : high_;
+    if (member.list() != &hot)
         hot.push_back(member);
     member.hot_.store(true, std::memory_order_relaxed);
 }
 
-// Either a change before Member::nudge() is seen by arm(), or that nudge sees the member cold.
+// Either a change before Member::notify() is seen by arm(), or that notify sees the member cold.
 void CompletionQueue::cool(Member &member)
 {
     member.hot_.store(false);
@@ -310,9 +310,9 @@ void CompletionQueue::cool(Member &member)
 
 void CompletionQueue::cool_those_idle_before(int64_t moment)
 {
-    for (Rota<Member> *members : {&high_, &low_})
+    for (List<Member> *members : {&high_, &low_})
         for (size_t left = members->size(); left > 0; left--)
-            if (Member &member = members->take_turn(); member.active_at_ < moment)
+            if (Member &member = members->next_in_turn(); member.active_at_ < moment)
                 cool(member);
 }
 
@@ -320,18 +320,18 @@ void CompletionQueue::keep_sleepers_informed()
 {
     if ((descriptor_in_use_ || sleepers_ > 0) && !raised_ && any_hot()) {
         raised_ = true;
-        edges_->raise();
+        poller_->raise();
     }
 }
 
 void CompletionQueue::unlink(Member &member)
 {
     const std::lock_guard membership(member.queue_mutex_);
-    if (member.nudged_.load())
-        take_nudges();
-    edges_->remove(member.descriptor_,
-                   member.signals_eventfd_ ? member.session_->channel.link.get() : nullptr);
-    member.leave_rota();
+    if (member.notified_.load())
+        take_notifications();
+    poller_->remove(member.descriptor_,
+                    member.signals_eventfd_ ? member.session_->channel.link.get() : nullptr);
+    member.unlink();
     member.hot_.store(true, std::memory_order_relaxed);
     member.queue_.reset();
 }

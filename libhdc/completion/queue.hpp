@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "completion/edges.hpp"
 #include "completion/member.hpp"
+#include "completion/poller.hpp"
 
 namespace hdc {
 
@@ -20,8 +20,8 @@ public:
 
     static Result<Owner> open(hdc_wait_policy policy);
 
-    CompletionQueue(Edges edges, hdc_wait_policy policy)
-        : spinner_(policy), edges_(std::move(edges))
+    CompletionQueue(Poller edges, hdc_wait_policy policy)
+        : spinner_(policy), poller_(std::move(edges))
     {
     }
 
@@ -43,32 +43,32 @@ public:
 private:
     friend Member;
 
-    using Lock = Gate<GateLevel::outer>::Lock;
+    using Lock = BiasedLock<LockLevel::outer>::Lock;
     using Room = std::span<hdc_completion>;
 
     // What ends a poll: a count, or one of these.
-    using Harvest = ssize_t;
-    static constexpr Harvest kNothing = 0;
-    static constexpr Harvest kWoken = -1;
-    static constexpr Harvest kShutDown = -2;
+    using PollResult = ssize_t;
+    static constexpr PollResult kNothing = 0;
+    static constexpr PollResult kWoken = -1;
+    static constexpr PollResult kShutDown = -2;
 
     static constexpr unsigned kWakeFlag = 1;
-    static constexpr unsigned kNudgeFlag = 2;
+    static constexpr unsigned kNotifyFlag = 2;
     static constexpr unsigned kShutdownFlag = 4;
 
     void pace();
-    Harvest spin(Room room, bool same_cpu, Deadline &deadline);
-    Result<Harvest> rest(Room room, Deadline &deadline);
-    void post_nudge(Member &member);
+    PollResult spin(Room room, bool same_cpu, Deadline &deadline);
+    Result<PollResult> rest(Room room, Deadline &deadline);
+    void post_notification(Member &member);
 
     // The rest need the lock.
-    Harvest harvest(Room room);
-    Harvest attend();
-    size_t serve(Rota<Member> &members, Room room);
+    PollResult collect(Room room);
+    PollResult attend();
+    size_t serve(List<Member> &members, Room room);
     size_t serve_both(Room room);
     void look_if_due();
     void look(int64_t now);
-    void take_nudges();
+    void take_notifications();
     void heat(Member &member);
     void cool(Member &member);
     void cool_those_idle_before(int64_t moment);
@@ -76,9 +76,9 @@ private:
     void unlink(Member &member);
     bool any_hot() const { return !high_.empty() || !low_.empty(); }
 
-    Gate<GateLevel::outer> gate_;
-    Rota<Member> high_;
-    Rota<Member> low_;
+    BiasedLock<LockLevel::outer> lock_;
+    List<Member> high_;
+    List<Member> low_;
     std::atomic<unsigned> flags_ = 0;
     int64_t looked_at_ = 0;
     unsigned low_passed_over_ = 0;
@@ -86,9 +86,9 @@ private:
     bool descriptor_in_use_ = false;
     bool raised_ = false;
     Spinner spinner_;
-    Rota<Member> cold_;
-    std::atomic<Member *> nudged_ = nullptr;
-    std::optional<Edges> edges_;            // until the close
+    List<Member> cold_;
+    std::atomic<Member *> notified_ = nullptr;
+    std::optional<Poller> poller_;          // until the close
     std::shared_ptr<CompletionQueue> self_; // likewise
 };
 

@@ -44,7 +44,7 @@ Result<Hello> receive_hello(const Connection &client)
                  std::move(packet.descriptors[0])};
 }
 
-Result<Message> receive_verdict(const Connection &listener)
+Result<Message> receive_reply(const Connection &listener)
 {
     Message message;
     HDC_TRY(receive(listener, message));
@@ -61,15 +61,15 @@ void refuse(const Connection &client, int code, hdc_backend instead)
     std::ignore = send(client, {.backend = instead, .refusal = static_cast<uint32_t>(code)});
 }
 
-Failure explain(const Message &verdict)
+Failure explain(const Message &reply)
 {
-    const auto code = static_cast<int>(verdict.refusal);
+    const auto code = static_cast<int>(reply.refusal);
     switch (code) {
     case EACCES:
         return fail(code, "the name is private to another user");
     case ENODEV:
         return fail(code, "the listener can use only the %s back end",
-                    verdict.backend == HDC_BACKEND_KMOD ? "kmod" : "memfd");
+                    reply.backend == HDC_BACKEND_KMOD ? "kmod" : "memfd");
     case EMFILE:
     case ENFILE:
     case ENOMEM:

@@ -5,7 +5,7 @@
 
 #include <hdc/hdc.h>
 
-// The client sends a hello with its link's descriptor; the listener answers with a verdict.
+// The client sends a hello with its link's descriptor; the listener answers with a reply.
 namespace hdc::handshake {
 
 constexpr uint32_t kMagic = 0x21636468; // "hdc!"
@@ -30,7 +30,7 @@ struct Hello {
 
 // Either message may be spoilt, which gives EPROTO, or not be there yet, which gives EAGAIN.
 Result<Hello> receive_hello(const Connection &client);
-Result<Message> receive_verdict(const Connection &listener);
+Result<Message> receive_reply(const Connection &listener);
 
 Result<> send(const Connection &peer, const Message &message, std::span<const int> offer = {});
 
@@ -38,6 +38,6 @@ Result<> send(const Connection &peer, const Message &message, std::span<const in
 void refuse(const Connection &client, int code, hdc_backend instead = HDC_BACKEND_AUTO);
 
 // A refusal as the client's own error.
-Failure explain(const Message &verdict);
+Failure explain(const Message &reply);
 
 } // namespace hdc::handshake

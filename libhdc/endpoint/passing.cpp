@@ -7,8 +7,8 @@
 namespace hdc {
 namespace {
 
-struct Envelope {
-    Envelope(std::span<const std::byte> bytes, size_t descriptor_count)
+struct SocketMessage {
+    SocketMessage(std::span<const std::byte> bytes, size_t descriptor_count)
         : piece{const_cast<std::byte *>(bytes.data()), bytes.size()}
     {
         header.msg_iov = &piece;
@@ -41,14 +41,14 @@ size_t adopt_descriptors(const msghdr &header, std::span<Fd> room, const ForkBar
 Result<> send_with_descriptors(const char *action, int socket, std::span<const std::byte> bytes,
                                std::span<const int> descriptors)
 {
-    Envelope envelope(bytes, descriptors.size());
-    if (cmsghdr *rights = CMSG_FIRSTHDR(&envelope.header)) {
+    SocketMessage message(bytes, descriptors.size());
+    if (cmsghdr *rights = CMSG_FIRSTHDR(&message.header)) {
         rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
         rights->cmsg_level = SOL_SOCKET;
         rights->cmsg_type = SCM_RIGHTS;
         std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
     }
-    if (sendmsg(socket, &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
+    if (sendmsg(socket, &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
         return {};
     if (errno == ETOOMANYREFS)
         return fail(EMFILE, "this user has too many descriptors in flight");
@@ -58,20 +58,20 @@ Result<> send_with_descriptors(const char *action, int socket, std::span<const s
 Result<Receipt> receive_with_descriptors(const char *action, int socket,
                                          std::span<std::byte> buffer, std::span<Fd> room, int flags)
 {
-    Envelope envelope(buffer, room.size());
+    SocketMessage message(buffer, room.size());
     const ForkBarrier barrier;
-    const ssize_t size = recvmsg(socket, &envelope.header, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    const ssize_t size = recvmsg(socket, &message.header, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size < 0 && errno == EAGAIN)
         return fail_plainly(EAGAIN, "the peer has not answered yet");
     if (size < 0 && errno == ECONNRESET)
         return Receipt{};
     if (size < 0)
         return fail_system(action);
-    const size_t count = adopt_descriptors(envelope.header, room, barrier);
+    const size_t count = adopt_descriptors(message.header, room, barrier);
     return Receipt{
         .size = static_cast<size_t>(size),
         .descriptor_count = count,
-        .descriptors_dropped = (envelope.header.msg_flags & MSG_CTRUNC) && count < room.size(),
+        .descriptors_dropped = (message.header.msg_flags & MSG_CTRUNC) && count < room.size(),
     };
 }
 

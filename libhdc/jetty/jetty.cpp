@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "jetty/jetty.hpp"
 
-#include "completion/watchers.hpp"
+#include "completion/session_member.hpp"
 #include "session/receiver_inline.hpp"
 #include "session/runs.hpp"
 #include "session/sender_inline.hpp"
@@ -66,7 +66,7 @@ Result<Jetty *> Jetty::open(Session &session, CompletionQueue *queue,
 {
     HDC_TRY(session.channel.origin.check());
     HDC_TRY(check(options));
-    if (!is_unwatched(session))
+    if (!is_unobserved(session))
         return fail_plainly(EBUSY, "the session is in a completion queue or a jetty");
     std::unique_ptr<Jetty> jetty(new Jetty(session, options.send_depth ?: HDC_JETTY_DEFAULT_DEPTH,
                                            options.recv_depth ?: HDC_JETTY_DEFAULT_DEPTH));
@@ -74,10 +74,10 @@ Result<Jetty *> Jetty::open(Session &session, CompletionQueue *queue,
         jetty->own_queue_ = HDC_TRY(CompletionQueue::open(session.channel.settings.wait_policy));
         queue = jetty->own_queue_.get();
     }
-    session.channel.watcher.clear();
+    session.channel.observer.clear();
     HDC_TRY(queue->add(*jetty, options.cookie));
     Jetty *opened = jetty.get();
-    session.channel.watcher.install(std::move(jetty));
+    session.channel.observer.install(std::move(jetty));
     return opened;
 }
 
@@ -100,7 +100,7 @@ template <class Attempt>
 Result<size_t> Jetty::post(std::span<const hdc_send_request> requests)
 {
     HDC_TRY(origin_.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     const bool in_step = sends_done_ == sends_.posted;
     // A lone request goes before it is recorded, since the peer may be waiting for just that.
     const bool sent =
@@ -114,16 +114,16 @@ Result<size_t> Jetty::post(std::span<const hdc_send_request> requests)
         if (sends_done_ != sends_.posted)
             advance_sends();
     }
-    nudge();
+    notify();
     return count;
 }
 
 Result<size_t> Jetty::post(std::span<const hdc_recv_request> requests)
 {
     HDC_TRY(origin_.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (receives_.empty())
-        nudge();
+        notify();
     return enqueue(receives_, requests);
 }
 
@@ -134,7 +134,7 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
         return fail_plainly(EBUSY, "the jetty's completions go to its completion queue");
     size_t lingers = 0;
     {
-        const Lock lock(gate_);
+        const Lock lock(lock_);
         if (sends_.empty() && !receives_.empty() && !deadline.immediate())
             lingers = std::min(1 + std::exchange(last_length_, 0) / kBytesPerLinger, kMostLingers);
         // A reader that has caught up with its writer is paced before it looks again.
@@ -144,7 +144,7 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
     for (; lingers > 0; lingers--) {
         note_caught_up(false);
         session().receiver.linger();
-        const Lock lock(gate_);
+        const Lock lock(lock_);
         if (receive_short(room[0]))
             return 1;
         if (const size_t count = complete_receives(room) ?: receive_along(room[0], deadline))
@@ -160,13 +160,13 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
 void Jetty::shut_down()
 {
     session().shut_down();
-    const Lock lock(gate_);
-    nudge();
+    const Lock lock(lock_);
+    notify();
 }
 
 size_t Jetty::collect(Room room)
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (const size_t count = complete(room))
         return count;
     if (end_reported_ || !finished())
@@ -179,7 +179,7 @@ size_t Jetty::collect(Room room)
 
 bool Jetty::arm()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     const bool receiving = !receives_.empty();
     return sends_.polled == sends_done_ &&
            arm_session(
@@ -240,13 +240,13 @@ bool Jetty::arm()
 [[gnu::always_inline]] inline bool Jetty::send_short(const hdc_send_request &request)
 {
     Sender &sender = session().sender;
-    return request.data && sender.finish(sender.try_quickly(request.data, request.size));
+    return request.data && sender.finish(sender.try_small(request.data, request.size));
 }
 
 [[gnu::always_inline]] inline bool Jetty::receive_short(hdc_completion &completion)
 {
     return receive_next(completion, [&](void *buffer, size_t capacity) {
-        return session().receiver.try_quickly(buffer, capacity);
+        return session().receiver.try_small(buffer, capacity);
     });
 }
 
@@ -269,7 +269,7 @@ bool Jetty::send_one(Send &send)
 {
     Sender &sender = session().sender;
     const auto fill = [&](auto append) { append(send.data, send.size); };
-    if (sender.finish(sender.try_fill_quickly(send.size, fill)))
+    if (sender.finish(sender.try_fill_fast(send.size, fill)))
         return true;
     const Result<> sent =
         without_throwing([&] { return sender.send(send.data, send.size, Deadline(0)); });
@@ -284,11 +284,11 @@ bool Jetty::send_one(Send &send)
 bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &completion)
 {
     Receiver &receiver = session().receiver;
-    if (receiver.look() == Receiver::Sight::nothing) {
+    if (receiver.look() == Receiver::Next::nothing) {
         note_caught_up();
         return false;
     }
-    const ssize_t quick = receiver.try_copy_quickly(request.buffer, request.capacity);
+    const ssize_t quick = receiver.try_copy_fast(request.buffer, request.capacity);
     const Result<size_t> size = quick >= 0 ? static_cast<size_t>(quick) : without_throwing([&] {
         return receiver.receive(request.buffer, request.capacity, Deadline(0));
     });
@@ -304,7 +304,7 @@ bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &complet
 bool Jetty::finished()
 {
     return sends_.empty() && receives_.empty() && session().channel.state() != 0 &&
-           session().receiver.look() == Receiver::Sight::end;
+           session().receiver.look() == Receiver::Next::end;
 }
 
 } // namespace hdc

@@ -8,7 +8,7 @@
 
 namespace hdc {
 
-// Work requests over a session, whose watcher it is: closing the session destroys it. Any thread
+// Work requests over a session, whose observer it is: closing the session destroys it. Any thread
 // may call it.
 class Jetty final : public Member {
 public:
@@ -25,7 +25,7 @@ public:
     using Member::session;
 
 private:
-    using Lock = Gate<GateLevel::middle>::Lock;
+    using Lock = BiasedLock<LockLevel::middle>::Lock;
     using Room = std::span<hdc_completion>;
 
     struct Send {
@@ -54,7 +54,7 @@ private:
     bool receive_along(hdc_completion &completion, Deadline &deadline);
     bool finished();
 
-    Gate<GateLevel::middle> gate_;
+    BiasedLock<LockLevel::middle> lock_;
     const Origin origin_;
     RequestQueue<Send> sends_;
     uint64_t sends_done_ = 0;

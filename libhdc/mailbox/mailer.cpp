@@ -68,7 +68,7 @@ Result<hdc_slot> Mailer::alloc(Deadline deadline)
 Result<> Mailer::post(const hdc_slot &slot, Head head)
 {
     HDC_TRY(origin.check());
-    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
+    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &stopwatch) -> Result<> {
         {
             const Lock lock(writer_.gate());
             if (quit_)
@@ -79,13 +79,13 @@ Result<> Mailer::post(const hdc_slot &slot, Head head)
                 publish(place(slot.token), kCancelled);
                 return session_->channel.failure(state);
             }
-            publish(place(slot.token), head, watch.last_lap_ns());
+            publish(place(slot.token), head, stopwatch.last_lap_ns());
             writer_.count_message(slot_size_);
-            watch.lap(watch.post);
+            stopwatch.lap(stopwatch.post);
             writer_.wake_peer();
-            watch.lap(watch.ring);
+            stopwatch.lap(stopwatch.ring);
         }
-        writer_.report(watch, slot_size_);
+        writer_.report(stopwatch, slot_size_);
         return {};
     });
 }

@@ -10,16 +10,16 @@ namespace hdc::mailbox {
 // A mailbox's client. Any thread may call it, until one destroys it.
 class Mailer {
 public:
-    enum class Quick { declined, posted, posted_but_peer_waits };
+    enum class FastResult { declined, posted, posted_but_peer_waits };
 
     static Result<std::unique_ptr<Mailer>> connect(const char *name, const hdc_options *options,
                                                    Deadline deadline);
     ~Mailer() { cancel_all(); }
 
     // The whole of an alloc while there is room. It leaves the check on the server to the post.
-    [[gnu::always_inline]] bool try_alloc_quickly(hdc_slot &slot)
+    [[gnu::always_inline]] bool try_alloc_fast(hdc_slot &slot)
     {
-        const InPlaceWriter::Guard::Shortcut entered(writer_.gate());
+        const InPlaceWriter::Guard::FastGuard entered(writer_.gate());
         if (!entered || quit_ || !writer_.fits() || window_full()) [[unlikely]]
             return false;
         slot = take();
@@ -27,16 +27,16 @@ public:
     }
 
     // The same for a post. After the last outcome, call wake().
-    [[gnu::always_inline]] Quick try_post_quickly(const hdc_slot &slot, Head head)
+    [[gnu::always_inline]] FastResult try_post_fast(const hdc_slot &slot, Head head)
     {
-        const InPlaceWriter::Guard::Shortcut entered(writer_.gate());
+        const InPlaceWriter::Guard::FastGuard entered(writer_.gate());
         const uint64_t token = slot.token;
-        if (!entered || !holds(token) || !writer_.undisturbed() || trace::watchers<HDC_OP_SEND>())
-            [[unlikely]]
-            return Quick::declined;
+        if (!entered || !holds(token) || !writer_.undisturbed() ||
+            trace::timing_wanted<HDC_OP_SEND>()) [[unlikely]]
+            return FastResult::declined;
         publish(place(token), head);
         writer_.count_message(slot_size_);
-        return writer_.peer_waits() ? Quick::posted_but_peer_waits : Quick::posted;
+        return writer_.peer_waits() ? FastResult::posted_but_peer_waits : FastResult::posted;
     }
 
     void wake() { session_->sender.wake(); }
@@ -53,7 +53,7 @@ private:
 
     struct alignas(32) Place {
         uint64_t token = 0; // nonzero from alloc to post
-        ring::Slot record;
+        ring::Reservation record;
     };
 
     Mailer(OwnedSession session, size_t slot_size);
@@ -65,7 +65,7 @@ private:
     [[gnu::always_inline]] hdc_slot take()
     {
         const uint64_t token = next_token_++;
-        const ring::Slot record = writer_.reserve();
+        const ring::Reservation record = writer_.reserve();
         // Assigned whole, it would be built on the stack and stall the load that copies it.
         Place &held = place(token);
         held.token = token;
@@ -76,7 +76,7 @@ private:
 
     [[gnu::always_inline]] void publish(Place &held, Head head, int64_t now_ns = 0)
     {
-        const ring::Slot record = held.record;
+        const ring::Reservation record = held.record;
         std::memcpy(record.payload(), &head, sizeof head);
         writer_.post(record, now_ns);
         held.token = 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "mailbox/server.hpp"
 
-#include "completion/watchers.hpp"
+#include "completion/session_member.hpp"
 
 namespace hdc::mailbox {
 namespace {
@@ -41,11 +41,11 @@ Server::Client::Client(Server &owner, OwnedSession accepted)
 
 size_t Server::Client::collect(std::span<hdc_completion> room)
 {
-    const Lock lock(server.gate_);
+    const Lock lock(server.lock_);
     if (!joined || departed)
         return 0;
     if (InPlaceReader::Record next;
-        !reader.peek(next) && link->receiver.look() == Receiver::Sight::nothing)
+        !reader.peek(next) && link->receiver.look() == Receiver::Next::nothing)
         return 0;
     if (!server.enlist(*this))
         return 0;
@@ -55,8 +55,8 @@ size_t Server::Client::collect(std::span<hdc_completion> room)
 
 bool Server::Client::arm()
 {
-    const Lock lock(server.gate_);
-    return !joined || departed || Turn::rota() == &server.set_aside_ ||
+    const Lock lock(server.lock_);
+    return !joined || departed || Turn::list() == &server.set_aside_ ||
            arm_session({.data = true, .room = false, .end = true});
 }
 
@@ -84,8 +84,8 @@ Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size,
 // Goes round for a moment without the queue. Anything but a plain slot is left to the caller.
 [[gnu::always_inline]] inline bool Server::linger(hdc_mail &mail)
 {
-    const Lock lock(gate_);
-    if (renewal_due() || ready_.empty() || trace::watchers<HDC_OP_RECV>())
+    const Lock lock(lock_);
+    if (renewal_due() || ready_.empty() || trace::timing_wanted<HDC_OP_RECV>())
         return false;
     Channel &channel = ready_.front().link->channel;
     if (channel.settings.wait_policy == HDC_WAIT_SLEEP || channel.shares_cpu_with_peer())
@@ -101,7 +101,7 @@ Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size,
             if (++client.misses < Spinner::kLingeringPolls)
                 ready_.turn();
             else
-                client.Turn::leave_rota();
+                client.Turn::unlink();
         }
     }
     return false;
@@ -113,17 +113,17 @@ Result<> Server::receive(hdc_mail &mail, Deadline deadline)
     if (!deadline.immediate() && linger(mail))
         return {};
     return trace::with_stopwatch<HDC_OP_RECV>(
-        [&](auto &watch) { return receive_timed(mail, deadline, watch); });
+        [&](auto &stopwatch) { return receive_timed(mail, deadline, stopwatch); });
 }
 
-template <class Watch>
-Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch)
+template <class Timer>
+Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Timer &stopwatch)
 {
     Taken taken;
     for (bool polled = false;; polled = true) {
         bool busy;
         {
-            const Lock lock(gate_);
+            const Lock lock(lock_);
             HDC_TRY(check_open());
             if (renewal_due() && polled)
                 renew_turns();
@@ -135,18 +135,18 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch)
             return deadline.expired(kNoMail);
         Deadline at_once(0);
         const Result<bool> admitted = poll(mail, busy ? at_once : deadline);
-        watch.lap(watch.idle);
-        if (admitted && (*admitted || try_receive_quickly(mail)))
+        stopwatch.lap(stopwatch.idle);
+        if (admitted && (*admitted || try_receive_fast(mail)))
             return {};
         if (!admitted && !failed_with(admitted, EAGAIN) && !failed_with(admitted, ESHUTDOWN))
             return Failure(admitted.error());
     }
-    watch.lap(watch.poll);
+    stopwatch.lap(stopwatch.poll);
     if (taken.source)
-        taken.source->reader.report(watch, slot_size_, taken.stamp);
+        taken.source->reader.report(stopwatch, slot_size_, taken.stamp);
     if (taken.last) {
         queue_->shut_down();
-        listener_->lobby.shut_down();
+        listener_->clients.shut_down();
     }
     return {};
 }
@@ -166,7 +166,7 @@ Result<bool> Server::admit(hdc_mail &mail)
 {
     {
         // Clients that keep coming must not starve those that are here.
-        const Lock lock(gate_);
+        const Lock lock(lock_);
         HDC_TRY(check_open());
         grant_turns(ready_.size());
     }
@@ -174,7 +174,7 @@ Result<bool> Server::admit(hdc_mail &mail)
     auto made = std::make_unique<Client>(*this, std::move(session));
     HDC_TRY(queue_->add(*made, 0));
 
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     HDC_TRY(check_open());
     auto place = std::find(clients_.begin(), clients_.end(), nullptr);
     if (place == clients_.end())
@@ -187,7 +187,7 @@ Result<bool> Server::admit(hdc_mail &mail)
     // If the client has gone already, its departure is reported in due course.
     const Welcome welcome{Welcome::kMagic, slot_size_};
     std::ignore = client.link->sender.send(&welcome, sizeof welcome, Deadline(0));
-    client.nudge();
+    client.notify();
     mail = news(HDC_MAIL_JOINED, client.number);
     return true;
 }
@@ -196,7 +196,7 @@ Result<> Server::free(const hdc_mail &mail)
 {
     HDC_TRY(origin.check());
     std::unique_ptr<Client> gone;
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     Client *client = holder_of(mail);
     if (!client)
         return stale_mail();
@@ -211,7 +211,7 @@ Result<> Server::free(const hdc_mail &mail)
 Result<> Server::rollback(const hdc_mail &mail)
 {
     HDC_TRY(origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     Client &client = *HDC_TRY(put_back(mail));
     if (enlist(client)) {
         ready_.push_front(client);
@@ -223,7 +223,7 @@ Result<> Server::rollback(const hdc_mail &mail)
 Result<> Server::defer(const hdc_mail &mail)
 {
     HDC_TRY(origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     Client &client = *HDC_TRY(put_back(mail));
     end_pin();
     ready_.push_back(client);
@@ -235,20 +235,20 @@ Result<> Server::defer(const hdc_mail &mail)
 Result<> Server::pin(uint32_t number)
 {
     HDC_TRY(origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     Client &client = *HDC_TRY(find(number));
     while (!ready_.empty())
         set_aside_.push_back(ready_.front());
     pinned_ = &client;
     ready_.push_back(client);
-    client.nudge();
+    client.notify();
     return {};
 }
 
 Result<> Server::unpin()
 {
     HDC_TRY(origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     end_pin();
     return {};
 }
@@ -256,7 +256,7 @@ Result<> Server::unpin()
 Result<> Server::describe(uint32_t number, hdc_session_info *info, hdc_session_stats *stats)
 {
     HDC_TRY(origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     const Session &session = *HDC_TRY(find(number))->link;
     if (info)
         *info = session.channel.info;
@@ -268,7 +268,7 @@ Result<> Server::describe(uint32_t number, hdc_session_info *info, hdc_session_s
 void Server::shut_down()
 {
     {
-        const Lock lock(gate_);
+        const Lock lock(lock_);
         ended_ = ended_ ?: ESHUTDOWN;
         renew_at_ = 0;
         for (const auto &client : clients_)
@@ -276,7 +276,7 @@ void Server::shut_down()
                 client->link->shut_down();
     }
     queue_->shut_down();
-    listener_->lobby.shut_down();
+    listener_->clients.shut_down();
 }
 
 bool Server::take_next(hdc_mail &mail, Taken &taken)
@@ -289,11 +289,11 @@ bool Server::take_next(hdc_mail &mail, Taken &taken)
         if (failed_with(found, ECONNRESET) && client.reader.skip_unposted(HDC_MAILBOX_MAX_ALLOCS))
             continue;
         if (!found) {
-            see_off(client, found.error().code, mail, taken);
+            report_departure(client, found.error().code, mail, taken);
             return true;
         }
         if (!*found) {
-            client.Turn::leave_rota();
+            client.Turn::unlink();
             continue;
         }
         if (const Head head = head_of(record); !(head & kCancelled)) {
@@ -313,7 +313,7 @@ bool Server::take_next(hdc_mail &mail, Taken &taken)
     return false;
 }
 
-void Server::see_off(Client &client, int reason, hdc_mail &mail, Taken &taken)
+void Server::report_departure(Client &client, int reason, hdc_mail &mail, Taken &taken)
 {
     mail = news(reason == EPIPE        ? HDC_MAIL_QUIT
                 : reason == ECONNRESET ? HDC_MAIL_DIED
@@ -322,7 +322,7 @@ void Server::see_off(Client &client, int reason, hdc_mail &mail, Taken &taken)
     client.departed = true;
     client.latest_token = 0;
     latest_ = nullptr;
-    client.Turn::leave_rota();
+    client.Turn::unlink();
     if (pinned_ == &client)
         end_pin();
     if (deferred_ == &client)
@@ -347,20 +347,20 @@ void Server::renew_turns()
 // Says whether the client will be served.
 bool Server::enlist(Client &client)
 {
-    Rota<Client> &rota = pinned_ && pinned_ != &client ? set_aside_ : ready_;
-    if (!client.Turn::rota())
-        rota.push_back(client);
-    return &rota == &ready_;
+    List<Client> &list = pinned_ && pinned_ != &client ? set_aside_ : ready_;
+    if (!client.Turn::list())
+        list.push_back(client);
+    return &list == &ready_;
 }
 
 void Server::end_pin()
 {
     while (!set_aside_.empty()) {
-        set_aside_.front().nudge();
+        set_aside_.front().notify();
         ready_.push_back(set_aside_.front());
     }
     // It has had its turns.
-    if (Client *pinned = std::exchange(pinned_, nullptr); pinned && pinned->Turn::rota())
+    if (Client *pinned = std::exchange(pinned_, nullptr); pinned && pinned->Turn::list())
         ready_.push_back(*pinned);
 }
 
@@ -381,7 +381,7 @@ Result<Server::Client *> Server::put_back(const hdc_mail &mail)
     client->latest_token = 0;
     latest_ = nullptr;
     client->reader.put_back(mail.token - client->token_base);
-    client->nudge();
+    client->notify();
     return client;
 }
 

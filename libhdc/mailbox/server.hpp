@@ -18,19 +18,19 @@ public:
                                                 uint32_t expected, const hdc_options *options);
 
     // The whole of a receive while the clients are busy.
-    [[gnu::always_inline]] bool try_receive_quickly(hdc_mail &mail)
+    [[gnu::always_inline]] bool try_receive_fast(hdc_mail &mail)
     {
-        const Guard::Shortcut entered(gate_);
-        if (!entered || renewal_due() || ready_.empty() || trace::watchers<HDC_OP_RECV>())
+        const Guard::FastGuard entered(lock_);
+        if (!entered || renewal_due() || ready_.empty() || trace::timing_wanted<HDC_OP_RECV>())
             [[unlikely]]
             return false;
         return try_deliver(ready_.front(), mail);
     }
 
     // The same for the free of the slot that came last.
-    [[gnu::always_inline]] bool try_free_quickly(const hdc_mail &mail)
+    [[gnu::always_inline]] bool try_free_fast(const hdc_mail &mail)
     {
-        const Guard::Shortcut entered(gate_);
+        const Guard::FastGuard entered(lock_);
         if (!entered) [[unlikely]]
             return false;
         Client *client = latest_;
@@ -54,12 +54,12 @@ public:
     const Origin origin;
 
 private:
-    using Guard = Gate<GateLevel::middle>;
+    using Guard = BiasedLock<LockLevel::middle>;
     using Lock = Guard::Lock;
 
     // Its fields are under the server's lock, and it is destroyed outside it.
-    struct Client final : Member, RotaPlace<Client> {
-        using Turn = RotaPlace<Client>;
+    struct Client final : Member, ListNode<Client> {
+        using Turn = ListNode<Client>;
 
         Client(Server &owner, OwnedSession accepted);
         ~Client() override { leave_queue(); }
@@ -90,8 +90,8 @@ private:
            uint32_t expected);
 
     bool linger(hdc_mail &mail);
-    template <class Watch>
-    Result<> receive_timed(hdc_mail &mail, Deadline &deadline, Watch &watch);
+    template <class Timer>
+    Result<> receive_timed(hdc_mail &mail, Deadline &deadline, Timer &stopwatch);
     Result<bool> poll(hdc_mail &mail, Deadline &deadline);
     Result<bool> admit(hdc_mail &mail);
 
@@ -141,7 +141,7 @@ private:
     void grant_turns(size_t least) { renew_at_ = std::max(renew_at_, delivered_ + least); }
     Client *holder_of(const hdc_mail &mail) const;
     bool take_next(hdc_mail &mail, Taken &taken);
-    void see_off(Client &client, int reason, hdc_mail &mail, Taken &taken);
+    void report_departure(Client &client, int reason, hdc_mail &mail, Taken &taken);
     void renew_turns();
     bool enlist(Client &client);
     void end_pin();
@@ -149,8 +149,8 @@ private:
     Result<Client *> find(uint32_t number) const;
     Result<> check_open() const;
 
-    Guard gate_;
-    Rota<Client> ready_;
+    Guard lock_;
+    List<Client> ready_;
     uint64_t delivered_ = 0;
     uint64_t renew_at_ = 0; // when the queue is next asked for more clients
     const size_t slot_size_;
@@ -159,7 +159,7 @@ private:
     int64_t renewed_at_ = 0;
     Client *pinned_ = nullptr;
     Client *deferred_ = nullptr; // goes behind those that the next poll enlists
-    Rota<Client> set_aside_;     // would be ready but for the pin
+    List<Client> set_aside_;     // would be ready but for the pin
     Pacer pacer_;
     int ended_ = 0;
     const uint32_t expected_;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "queue/fifo.hpp"
-#include "session/spinner.hpp"
+#include "wait/spinner.hpp"
 
 namespace hdc::queue {
 

@@ -6,7 +6,7 @@
 namespace hdc::ring {
 
 // The place of one record, from reserve() to post().
-struct Slot {
+struct Reservation {
     std::byte *start;
     uint64_t position;
 
@@ -22,7 +22,7 @@ public:
     bool fits(size_t payload) const { return head_ + record_size(payload) <= limit_; }
 
     // Records are read in the order reserved. The record must fit.
-    [[gnu::always_inline]] Slot reserve(size_t payload)
+    [[gnu::always_inline]] Reservation reserve(size_t payload)
     {
         const size_t bytes = record_size(payload);
         if (bytes == kCacheLine)
@@ -35,7 +35,8 @@ public:
     }
 
     // Pairs with the acquire load in Reader::stamp().
-    [[gnu::always_inline]] static void post(Slot slot, Kind kind, size_t size, int64_t now_ns = 0)
+    [[gnu::always_inline]] static void post(Reservation slot, Kind kind, size_t size,
+                                            int64_t now_ns = 0)
     {
         stamp_at(slot.start)
             .store(make_stamp(slot.position, kind, size, now_ns), std::memory_order_release);
@@ -99,9 +100,9 @@ private:
 
     std::byte *address(uint64_t position) const { return memory_ + position % kSize; }
 
-    [[gnu::always_inline]] Slot advance(size_t bytes, uint64_t scrub_until)
+    [[gnu::always_inline]] Reservation advance(size_t bytes, uint64_t scrub_until)
     {
-        const Slot slot{address(head_), head_};
+        const Reservation slot{address(head_), head_};
         const uint64_t next = slot.position + bytes;
         head_ = next;
         prefetch_for_writing(slot.start + kPrefetchDistance);

@@ -3,8 +3,8 @@
 
 #include "session/control.hpp"
 #include "session/doorbell.hpp"
+#include "session/observer.hpp"
 #include "session/settings.hpp"
-#include "session/watcher.hpp"
 
 #include <sched.h>
 
@@ -68,7 +68,7 @@ public:
     const Settings settings;
     const hdc_session_info info;
     const Origin origin;
-    WatcherSlot watcher;
+    ObserverSlot observer;
 
 private:
     static Control &control(const Link &link, Side side)

@@ -7,21 +7,21 @@
 namespace hdc {
 
 Connector::Connector(Address address, const Settings &settings, Connection listener,
-                     const Watch &watch)
+                     const Timer &stopwatch)
     : address_(std::move(address)), settings_(settings), listener_(std::move(listener)),
-      fd_(listener_.fd()), watch_(watch)
+      fd_(listener_.fd()), stopwatch_(stopwatch)
 {
 }
 
 Result<Connector> Connector::open(const char *name, const hdc_options *options, Deadline &deadline)
 {
-    Watch watch;
+    Timer stopwatch;
     const Settings settings = HDC_TRY(Settings::from(options));
     Address address = HDC_TRY(Address::parse(name, kSessionNames));
     Connection listener = HDC_TRY(Connection::dial(address, deadline));
-    watch.lap(watch.reach);
+    stopwatch.lap(stopwatch.reach);
 
-    Connector connector(std::move(address), settings, std::move(listener), watch);
+    Connector connector(std::move(address), settings, std::move(listener), stopwatch);
     const bool automatic = settings.backend == HDC_BACKEND_AUTO;
     Result<> offered = connector.offer(automatic ? HDC_BACKEND_KMOD : settings.backend);
     if (automatic && failed_with(offered, ENODEV))
@@ -34,7 +34,7 @@ Result<> Connector::offer(hdc_backend backend)
 {
     link_.reset();
     auto link = HDC_TRY(Link::create(backend, bulk_size_for(settings_.max_message_size)));
-    watch_.lap(watch_.allocate);
+    stopwatch_.lap(stopwatch_.allocate);
     const int descriptor = link->offer();
     const Result<> sent = handshake::send(
         listener_, {.backend = backend, .max_message_size = settings_.max_message_size},
@@ -42,9 +42,9 @@ Result<> Connector::offer(hdc_backend backend)
     // A listener that has hung up may have left its reason behind.
     if (!failed_with(sent, EPIPE) && !failed_with(sent, ECONNRESET))
         HDC_TRY(sent);
-    watch_.lap(watch_.handshake);
+    stopwatch_.lap(stopwatch_.handshake);
     HDC_TRY(Session::prepare(*link));
-    watch_.lap(watch_.map);
+    stopwatch_.lap(stopwatch_.map);
     link_ = std::move(link);
     return {};
 }
@@ -54,38 +54,38 @@ Result<std::unique_ptr<Session>> Connector::finish(Deadline &deadline)
     HDC_TRY(origin.check());
     if (!link_)
         return fail_plainly(EINVAL, "the connect has ended already");
-    auto session = await_verdict(deadline);
+    auto session = await_reply(deadline);
     if (!failed_with(session, EAGAIN) && !failed_with(session, ETIMEDOUT) &&
         !failed_with(session, EINTR))
         link_.reset();
     return session;
 }
 
-Result<std::unique_ptr<Session>> Connector::await_verdict(Deadline &deadline)
+Result<std::unique_ptr<Session>> Connector::await_reply(Deadline &deadline)
 {
     for (;;) {
         const bool answered = HDC_TRY(await_readable(listener_.fd(), deadline));
-        watch_.lap(watch_.wait);
+        stopwatch_.lap(stopwatch_.wait);
         if (!answered)
             return deadline.expired("the listener has not accepted");
-        const handshake::Message verdict = HDC_TRY(handshake::receive_verdict(listener_));
-        if (verdict.refusal == 0)
-            return conclude(verdict.max_message_size);
-        if (verdict.backend != HDC_BACKEND_MEMFD || settings_.backend != HDC_BACKEND_AUTO ||
+        const handshake::Message reply = HDC_TRY(handshake::receive_reply(listener_));
+        if (reply.refusal == 0)
+            return conclude(reply.max_message_size);
+        if (reply.backend != HDC_BACKEND_MEMFD || settings_.backend != HDC_BACKEND_AUTO ||
             link_->backend() == HDC_BACKEND_MEMFD)
-            return handshake::explain(verdict);
+            return handshake::explain(reply);
         HDC_TRY(offer(HDC_BACKEND_MEMFD));
     }
 }
 
 Result<std::unique_ptr<Session>> Connector::conclude(size_t max_message_size)
 {
-    Session::Terms terms{settings_, address_.name(), listener_.peer(), false};
-    terms.settings.max_message_size = std::min(settings_.max_message_size, max_message_size);
-    auto session = std::make_unique<Session>(std::move(link_), terms);
+    Session::Parameters parameters{settings_, address_.name(), listener_.peer(), false};
+    parameters.settings.max_message_size = std::min(settings_.max_message_size, max_message_size);
+    auto session = std::make_unique<Session>(std::move(link_), parameters);
     session->channel.link->establish(listener_);
-    watch_.lap(watch_.handshake);
-    session->opened(watch_);
+    stopwatch_.lap(stopwatch_.handshake);
+    session->opened(stopwatch_);
     return session;
 }
 

@@ -19,19 +19,20 @@ public:
     Origin origin;
 
 private:
-    using Watch = trace::Stopwatch<HDC_OP_CONNECT>;
+    using Timer = trace::Stopwatch<HDC_OP_CONNECT>;
 
-    Connector(Address address, const Settings &settings, Connection listener, const Watch &watch);
+    Connector(Address address, const Settings &settings, Connection listener,
+              const Timer &stopwatch);
 
     Result<> offer(hdc_backend backend);
-    Result<std::unique_ptr<Session>> await_verdict(Deadline &deadline);
+    Result<std::unique_ptr<Session>> await_reply(Deadline &deadline);
     Result<std::unique_ptr<Session>> conclude(size_t max_message_size);
 
     Address address_;
     Settings settings_;
     Connection listener_;
     int fd_;
-    Watch watch_;
+    Timer stopwatch_;
     std::unique_ptr<Link> link_; // null once the connect has ended
 };
 

@@ -37,7 +37,7 @@ void Direction::probe_if_idle(uint64_t progress)
 
 void Direction::record(const hdc_timing &timing, bool slow)
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     count(stats_.slow, slow);
     if (timing.total_ns > read_counter(stats_.slowest.total_ns))
         copy_counters(stats_.slowest, timing);

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/gate.hpp"
+#include "base/biased_lock.hpp"
 #include "session/channel.hpp"
-#include "session/pacer.hpp"
-#include "session/spinner.hpp"
 #include "trace/stopwatch.hpp"
+#include "wait/pacer.hpp"
+#include "wait/spinner.hpp"
 
 #include <optional>
 
@@ -15,10 +15,10 @@ namespace hdc {
 // answer, and the way from "not now" through spinning to sleep.
 class Direction {
 public:
-    using Lock = Gate<GateLevel::inner>::Lock;
+    using Lock = BiasedLock<LockLevel::inner>::Lock;
 
 protected:
-    using Shortcut = Gate<GateLevel::inner>::Shortcut;
+    using FastGuard = BiasedLock<LockLevel::inner>::FastGuard;
 
     Direction(Channel &channel, hdc_direction_stats &stats, doorbell::Waker waker,
               doorbell::Sleeper sleeper)
@@ -51,10 +51,10 @@ protected:
     //   Watched watch()           what to spin on; a null word to try again at once
     //   optional<uint32_t> arm()  the mark to sleep on; none to try again at once
     //   sleep(mark, deadline)     runs without the lock
-    // When a spin has seen a change, `quickly` gets the first try, without the lock.
-    template <class Self, class Watch, class Attempt, class Quickly = std::false_type>
-    [[gnu::always_inline]] Result<> retry(Self &self, Deadline &deadline, Watch &watch,
-                                          Attempt attempt, Quickly quickly = {});
+    // When a spin has seen a change, `fast_path` gets the first try, without the lock.
+    template <class Self, class Timer, class Attempt, class FastPath = std::false_type>
+    [[gnu::always_inline]] Result<> retry(Self &self, Deadline &deadline, Timer &stopwatch,
+                                          Attempt attempt, FastPath fast_path = {});
 
     // Call after progress that the peer may be waiting for.
     [[gnu::always_inline]] void wake_peer()
@@ -75,16 +75,16 @@ protected:
     // Asks the kernel about a peer that has shown no progress for a while.
     void probe_if_idle(uint64_t progress);
 
-    template <class Watch>
-    void report(const Watch &watch, size_t size, uint64_t one_way_ns = 0)
+    template <class Timer>
+    void report(const Timer &stopwatch, size_t size, uint64_t one_way_ns = 0)
     {
-        if constexpr (Watch::kRunning) {
-            record(watch.timing(), watch.slow());
-            watch.report({channel_.info.id, channel_.info.name, size, one_way_ns});
+        if constexpr (Timer::kRunning) {
+            record(stopwatch.timing(), stopwatch.slow());
+            stopwatch.report({channel_.info.id, channel_.info.name, size, one_way_ns});
         }
     }
 
-    Gate<GateLevel::inner> gate_;
+    BiasedLock<LockLevel::inner> lock_;
     doorbell::Waker waker_;
     hdc_direction_stats &stats_;
     const size_t one_line_limit_;
@@ -101,9 +101,9 @@ private:
     uint64_t progress_when_probed_ = 0;
 };
 
-template <class Self, class Watch, class Attempt, class Quickly>
-inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, Attempt attempt,
-                                 Quickly quickly)
+template <class Self, class Timer, class Attempt, class FastPath>
+inline Result<> Direction::retry(Self &self, Deadline &deadline, Timer &stopwatch, Attempt attempt,
+                                 FastPath fast_path)
 {
     HDC_TRY(channel_.origin.check());
     bool stalled = false;
@@ -112,7 +112,7 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, A
         Watched watched{};
         std::optional<uint32_t> mark;
         {
-            const Lock lock(gate_);
+            const Lock lock(lock_);
             const Result<bool> done = attempt();
             if (!done) [[unlikely]]
                 return counted(done.error());
@@ -138,14 +138,14 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, A
                 mark = self.arm();
             count(stats_.sleeps, mark.has_value());
         }
-        watch.lap(Self::kLookingPhase);
+        stopwatch.lap(Self::kLookingPhase);
         const bool same_cpu = channel_.shares_cpu_with_peer();
         if (watched.word) {
             if (watched.hold_off_ns && !same_cpu)
                 relax_for(watched.hold_off_ns);
             const auto changed = [&] { return watched.changed(); };
             const bool seen = spinner_.spin(changed, same_cpu, deadline);
-            if (!Watch::kRunning && seen && quickly()) [[likely]]
+            if (!Timer::kRunning && seen && fast_path()) [[likely]]
                 return {};
             spinning = seen || spinner_.never_sleeps();
         } else if (mark) {
@@ -153,7 +153,7 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Watch &watch, A
             slept = self.sleep(*mark, deadline);
             spinner_.note_sleep(rough_ns() - start);
         }
-        watch.lap(Self::kWaitingPhase);
+        stopwatch.lap(Self::kWaitingPhase);
     }
 }
 

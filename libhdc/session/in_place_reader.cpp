@@ -13,10 +13,10 @@ InPlaceReader::InPlaceReader(Receiver &receiver, size_t payload)
 Result<bool> InPlaceReader::find_next(Record &record)
 {
     Channel &channel = receiver_.channel_;
-    const Receiver::Sight sight = receiver_.look();
-    if (sight == Receiver::Sight::nothing)
+    const Receiver::Next next = receiver_.look();
+    if (next == Receiver::Next::nothing)
         return false;
-    if (sight == Receiver::Sight::end)
+    if (next == Receiver::Next::end)
         return channel.failure(channel.state());
     update_limit();
     if (!peek(record))

@@ -66,10 +66,10 @@ public:
     [[gnu::always_inline]] void count_message(size_t size) { receiver_.count_message(size); }
 
     // Any thread may call it while a record is held.
-    template <class Watch>
-    void report(const Watch &watch, size_t size, uint64_t stamp)
+    template <class Timer>
+    void report(const Timer &stopwatch, size_t size, uint64_t stamp)
     {
-        receiver_.report(watch, size, ring::age_ns(stamp, watch.last_lap_ns()));
+        receiver_.report(stopwatch, size, ring::age_ns(stamp, stopwatch.last_lap_ns()));
     }
 
 private:

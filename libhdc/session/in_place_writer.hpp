@@ -9,23 +9,23 @@ namespace hdc {
 // else may send on the session. The calls without a deadline need the gate.
 class InPlaceWriter {
 public:
-    using Guard = Gate<GateLevel::inner>;
+    using Guard = BiasedLock<LockLevel::inner>;
 
     InPlaceWriter(Sender &sender, size_t payload) : sender_(sender), payload_(payload)
     {
         sender.unmet_ = {Sender::Need::Kind::record, payload};
     }
 
-    Guard &gate() const { return sender_.gate_; }
+    Guard &gate() const { return sender_.lock_; }
 
     // Whether the peer is there and wants no attention.
-    [[gnu::always_inline]] bool undisturbed() const { return !sender_.unusual(); }
+    [[gnu::always_inline]] bool undisturbed() const { return !sender_.needs_attention(); }
 
     [[gnu::always_inline]] bool fits() const { return sender_.ring_.fits(payload_); }
-    [[gnu::always_inline]] ring::Slot reserve() { return sender_.ring_.reserve(payload_); }
+    [[gnu::always_inline]] ring::Reservation reserve() { return sender_.ring_.reserve(payload_); }
 
     // Follow it with wake_peer() if the peer waits.
-    [[gnu::always_inline]] void post(ring::Slot slot, int64_t now_ns = 0)
+    [[gnu::always_inline]] void post(ring::Reservation slot, int64_t now_ns = 0)
     {
         ring::Writer::post(slot, ring::Kind::message, payload_, now_ns);
     }
@@ -42,10 +42,10 @@ public:
     }
 
     // Call it without the gate.
-    template <class Watch>
-    void report(const Watch &watch, size_t size)
+    template <class Timer>
+    void report(const Timer &stopwatch, size_t size)
     {
-        sender_.report(watch, size);
+        sender_.report(stopwatch, size);
     }
 
 private:

@@ -21,7 +21,7 @@ bool is_own_shortage(int code)
 
 Listener::Listener(Address address, Fd socket, SocketFile file, Epoll epoll,
                    const Settings &settings)
-    : lobby(std::move(address), std::move(socket), std::move(file), std::move(epoll)),
+    : clients(std::move(address), std::move(socket), std::move(file), std::move(epoll)),
       settings_(settings)
 {
 }
@@ -43,29 +43,29 @@ Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_opt
 Result<std::unique_ptr<Session>> Listener::accept(Deadline deadline)
 {
     HDC_TRY(origin.check());
-    Watch watch;
+    Timer stopwatch;
     for (;;) {
-        for (int clients = 0; clients < kClientsPerDeadlineCheck; clients++) {
-            std::optional<Connection> client = HDC_TRY(lobby.next());
+        for (int served = 0; served < kClientsPerDeadlineCheck; served++) {
+            std::optional<Connection> client = HDC_TRY(clients.next());
             if (!client)
                 break;
-            if (std::unique_ptr<Session> session = HDC_TRY(serve(std::move(*client), watch))) {
-                session->opened(watch);
+            if (std::unique_ptr<Session> session = HDC_TRY(serve(std::move(*client), stopwatch))) {
+                session->opened(stopwatch);
                 return session;
             }
         }
-        watch.lap(watch.reach);
+        stopwatch.lap(stopwatch.reach);
         if (deadline.passed())
             return deadline.expired("no client has connected");
-        HDC_TRY(await_readable(lobby.fd(), deadline));
-        watch.lap(watch.idle);
+        HDC_TRY(await_readable(clients.fd(), deadline));
+        stopwatch.lap(stopwatch.idle);
     }
 }
 
 // Null if this client gets no session, or none yet.
-Result<std::unique_ptr<Session>> Listener::serve(Connection client, Watch &watch)
+Result<std::unique_ptr<Session>> Listener::serve(Connection client, Timer &stopwatch)
 {
-    auto session = admit(client, watch);
+    auto session = admit(client, stopwatch);
     if (session)
         return session;
     const int code = session.error().code;
@@ -82,31 +82,32 @@ Result<std::unique_ptr<Session>> Listener::serve(Connection client, Watch &watch
     else if (code != EAGAIN)
         handshake::refuse(client, code);
     if (code == EAGAIN || code == ENODEV)
-        HDC_TRY(lobby.park(std::move(client)));
+        HDC_TRY(clients.postpone(std::move(client)));
     return nullptr;
 }
 
-Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Watch &watch)
+Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Timer &stopwatch)
 {
-    if (!lobby.address().admits(client.peer()))
+    if (!clients.address().admits(client.peer()))
         return fail_plainly(EACCES, "the client is another user");
     handshake::Hello hello = HDC_TRY(handshake::receive_hello(client));
     if (settings_.backend != HDC_BACKEND_AUTO && settings_.backend != hello.backend)
         return fail_plainly(ENODEV, "the client offered the other back end");
-    watch.lap(watch.reach);
+    stopwatch.lap(stopwatch.reach);
 
     std::unique_ptr<Link> link = HDC_TRY(
         Link::join(hello.backend, std::move(hello.offer), bulk_size_for(hello.max_message_size)));
-    watch.lap(watch.allocate);
+    stopwatch.lap(stopwatch.allocate);
     HDC_TRY(Session::prepare(*link));
-    watch.lap(watch.map);
+    stopwatch.lap(stopwatch.map);
 
-    Session::Terms terms{settings_, lobby.address().name(), client.peer(), true};
-    terms.settings.max_message_size = std::min(settings_.max_message_size, hello.max_message_size);
-    auto session = std::make_unique<Session>(std::move(link), terms);
-    HDC_TRY(handshake::send(client, {.max_message_size = terms.settings.max_message_size}));
+    Session::Parameters parameters{settings_, clients.address().name(), client.peer(), true};
+    parameters.settings.max_message_size =
+        std::min(settings_.max_message_size, hello.max_message_size);
+    auto session = std::make_unique<Session>(std::move(link), parameters);
+    HDC_TRY(handshake::send(client, {.max_message_size = parameters.settings.max_message_size}));
     session->channel.link->establish(client);
-    watch.lap(watch.handshake);
+    stopwatch.lap(stopwatch.handshake);
     return session;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "endpoint/lobby.hpp"
+#include "endpoint/accept_queue.hpp"
 #include "session/session.hpp"
 
 namespace hdc {
@@ -16,17 +16,17 @@ public:
 
     Result<std::unique_ptr<Session>> accept(Deadline deadline);
 
-    Lobby lobby;
+    AcceptQueue clients;
     const Origin origin;
-    WatcherSlot watcher; // after the lobby, so that it goes first
+    ObserverSlot observer; // after the clients, so that it goes first
 
 private:
-    using Watch = trace::Stopwatch<HDC_OP_ACCEPT>;
+    using Timer = trace::Stopwatch<HDC_OP_ACCEPT>;
 
     Listener(Address address, Fd socket, SocketFile file, Epoll epoll, const Settings &settings);
 
-    Result<std::unique_ptr<Session>> serve(Connection client, Watch &watch);
-    Result<std::unique_ptr<Session>> admit(Connection &client, Watch &watch);
+    Result<std::unique_ptr<Session>> serve(Connection client, Timer &stopwatch);
+    Result<std::unique_ptr<Session>> admit(Connection &client, Timer &stopwatch);
 
     const Settings settings_;
 };

@@ -47,29 +47,30 @@ Receiver::Receiver(Channel &channel)
 
 // `take` uses the message and says whether it keeps the block. If it fails, the message stays.
 // `meanwhile` runs first if the message is still being written.
-template <class Take, class Quickly, class Meanwhile>
-[[gnu::always_inline]] inline Result<> Receiver::receive_with(Deadline &deadline, Take take,
-                                                              Quickly quickly, Meanwhile meanwhile)
+template <class Take, class FastPath, class Meanwhile>
+[[gnu::always_inline]] inline Result<>
+Receiver::receive_with(Deadline &deadline, Take take, FastPath fast_path, Meanwhile meanwhile)
 {
     return trace::with_stopwatch<HDC_OP_RECV>(
-        [&](auto &watch) __attribute__((always_inline)) -> Result<> {
+        [&](auto &stopwatch) __attribute__((always_inline)) -> Result<> {
             Message message{};
             const auto attempt = [&]() -> Result<bool> {
                 if (ring_.is_filling(ring_.stamp())) [[unlikely]] {
                     meanwhile();
-                    watch.lap(watch.copy);
+                    stopwatch.lap(stopwatch.copy);
                 }
                 if (!HDC_TRY(peek(message)))
                     return false;
-                watch.lap(watch.poll);
+                stopwatch.lap(stopwatch.poll);
                 const bool keep_block = HDC_TRY(take(message));
-                watch.lap(watch.copy);
+                stopwatch.lap(stopwatch.copy);
                 consume(message, keep_block);
-                watch.lap(watch.release);
+                stopwatch.lap(stopwatch.release);
                 return true;
             };
-            HDC_TRY(retry(*this, deadline, watch, attempt, quickly));
-            report(watch, message.bytes.size(), ring::age_ns(message.stamp, watch.last_lap_ns()));
+            HDC_TRY(retry(*this, deadline, stopwatch, attempt, fast_path));
+            report(stopwatch, message.bytes.size(),
+                   ring::age_ns(message.stamp, stopwatch.last_lap_ns()));
             return {};
         });
 }
@@ -77,7 +78,7 @@ template <class Take, class Quickly, class Meanwhile>
 Result<size_t> Receiver::receive(void *buffer, size_t capacity, Deadline deadline)
 {
     const std::span room(static_cast<std::byte *>(buffer), capacity);
-    HeadStart copied;
+    EarlyCopy copied;
     ssize_t size = -1;
     const auto take = [&](const Message &message) -> Result<bool> {
         if (message.bytes.size() > capacity) [[unlikely]]
@@ -87,16 +88,16 @@ Result<size_t> Receiver::receive(void *buffer, size_t capacity, Deadline deadlin
         size = std::ssize(message.bytes);
         return false;
     };
-    const auto quickly = [&]() __attribute__((always_inline)) {
-        return (size = try_quickly(buffer, capacity)) >= 0 ||
-               (copied.bytes == 0 && (size = try_copy_quickly(buffer, capacity)) >= 0);
+    const auto fast_path = [&]() __attribute__((always_inline)) {
+        return (size = try_small(buffer, capacity)) >= 0 ||
+               (copied.bytes == 0 && (size = try_copy_fast(buffer, capacity)) >= 0);
     };
-    HDC_TRY(receive_with(deadline, take, quickly, [&] { copy_along(room, deadline, copied); }));
+    HDC_TRY(receive_with(deadline, take, fast_path, [&] { copy_along(room, deadline, copied); }));
     return size;
 }
 
 // Follows the writer through a block that it is filling, for as long as it keeps up.
-void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadStart &copied)
+void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, EarlyCopy &copied)
 {
     const std::byte *payload = ring_.payload();
     Message coming;
@@ -120,7 +121,7 @@ void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadS
 }
 
 void Receiver::copy_rest(std::span<std::byte> buffer, const Message &message,
-                         HeadStart copied) const
+                         EarlyCopy copied) const
 {
     const size_t done =
         copied.position == ring_.position() ? std::min(copied.bytes, message.bytes.size()) : 0;
@@ -129,13 +130,13 @@ void Receiver::copy_rest(std::span<std::byte> buffer, const Message &message,
 
 ssize_t Receiver::try_copy_along(std::span<std::byte> buffer, Deadline &deadline)
 {
-    const Lock lock(gate_);
-    if (!ring_.is_filling(ring_.stamp()) || hindered())
+    const Lock lock(lock_);
+    if (!ring_.is_filling(ring_.stamp()) || needs_slow_path())
         return -1;
-    HeadStart copied;
+    EarlyCopy copied;
     copy_along(buffer, deadline, copied);
     Message message;
-    if (!peek_quickly(message) || message.bytes.size() > buffer.size())
+    if (!peek_fast(message) || message.bytes.size() > buffer.size())
         return -1;
     copy_rest(buffer, message, copied);
     consume(message, false);
@@ -154,7 +155,7 @@ Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline 
         if (received == slots.size())
             break;
         hdc_recv_slot &slot = slots[received];
-        if (const ssize_t size = try_copy_quickly(slot.buffer, slot.capacity); size >= 0) {
+        if (const ssize_t size = try_copy_fast(slot.buffer, slot.capacity); size >= 0) {
             slot.size = static_cast<size_t>(size);
         } else if (received == 0) {
             slot.size = HDC_TRY(receive(slot.buffer, slot.capacity, deadline));
@@ -175,8 +176,8 @@ Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline 
 Result<size_t> Receiver::next_size(Deadline deadline)
 {
     Message message;
-    trace::NoStopwatch<HDC_OP_RECV> watch;
-    HDC_TRY(retry(*this, deadline, watch, [&] { return peek(message); }));
+    trace::NoStopwatch<HDC_OP_RECV> stopwatch;
+    HDC_TRY(retry(*this, deadline, stopwatch, [&] { return peek(message); }));
     return message.bytes.size();
 }
 
@@ -190,14 +191,14 @@ Result<> Receiver::receive_view(Deadline deadline, hdc_view &view)
         return true;
     };
     return receive_with(
-        deadline, take, [&]() __attribute__((always_inline)) { return try_view_quickly(view); },
+        deadline, take, [&]() __attribute__((always_inline)) { return try_view_fast(view); },
         [] {});
 }
 
 Result<> Receiver::release_view(const hdc_view &view)
 {
     HDC_TRY(channel_.origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (!drop_view(view))
         return fail_plainly(ESTALE, "the view has been released, or is not this session's");
     return {};
@@ -205,37 +206,37 @@ Result<> Receiver::release_view(const hdc_view &view)
 
 bool Receiver::ready(bool arm)
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     return !blocked() || (arm && !this->arm());
 }
 
-Receiver::Sight Receiver::look()
+Receiver::Next Receiver::look()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     for (const std::byte *line : expected_)
         __builtin_prefetch(line);
     // The state comes first, since the peer may post just before its end.
     const bool over = channel_.state() != 0;
     if (!channel_.ended() && ring_.peek().state != State::absent)
-        return Sight::message;
-    return over ? Sight::end : Sight::nothing;
+        return Next::message;
+    return over ? Next::end : Next::nothing;
 }
 
 bool Receiver::should_hold_off()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     return consult_pacer();
 }
 
 void Receiver::thin_rings()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     channel_.link->thin(channel_.link->mark(Bell::descriptor));
 }
 
 int Receiver::fd()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     const int descriptor = channel_.link->fd();
     if (!std::exchange(descriptor_in_use_, true) && blocked())
         arm();
@@ -244,7 +245,7 @@ int Receiver::fd()
 
 void Receiver::close()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     sleeper_.close();
     announce_room();
 }
@@ -294,7 +295,7 @@ bool Receiver::give_up()
     if (!descriptor_in_use_)
         probe_if_idle(messages());
     const bool empty = descriptor_in_use_ ? arm().has_value() : channel_.state() == 0;
-    channel_.watcher.tell(&Watcher::found_no_message);
+    channel_.observer.tell(&Observer::found_no_message);
     return empty;
 }
 
@@ -328,7 +329,7 @@ std::optional<uint32_t> Receiver::arm()
 
 Result<> Receiver::sleep(uint32_t mark, Deadline &deadline)
 {
-    channel_.watcher.tell(&Watcher::found_no_message);
+    channel_.observer.tell(&Observer::found_no_message);
     channel_.own.blocked.store(1, std::memory_order_relaxed);
     const Result<> woken = channel_.link->wait(Bell::descriptor, mark, deadline);
     channel_.own.blocked.store(0, std::memory_order_relaxed);

@@ -15,15 +15,15 @@ namespace hdc {
 class alignas(kFalseSharingRange) Receiver : public Direction {
 public:
     // A garbled record counts as a message, so that a receive reports it.
-    enum class Sight { nothing, message, end };
+    enum class Next { nothing, message, end };
 
     explicit Receiver(Channel &channel);
 
     // The whole of a small receive while both ends are busy. Gives the size, or -1 to decline.
-    [[gnu::always_inline]] ssize_t try_quickly(void *buffer, size_t capacity)
+    [[gnu::always_inline]] ssize_t try_small(void *buffer, size_t capacity)
     {
-        const Shortcut entered(gate_);
-        if (!entered || hindered()) [[unlikely]]
+        const FastGuard entered(lock_);
+        if (!entered || needs_slow_path()) [[unlikely]]
             return -1;
         const ring::Reader here = ring_; // a copy stays in registers across the acquire
         const size_t size = here.message_size();
@@ -37,9 +37,9 @@ public:
     }
 
     // The same for any message, and for views; see receiver_inline.hpp.
-    inline ssize_t try_copy_quickly(void *buffer, size_t capacity);
-    inline bool try_view_quickly(hdc_view &view);
-    inline bool try_release_quickly(const hdc_view &view);
+    inline ssize_t try_copy_fast(void *buffer, size_t capacity);
+    inline bool try_view_fast(hdc_view &view);
+    inline bool try_release_fast(const hdc_view &view);
 
     // Receives into the pointers and capacities that `buffer(index)` gives until one is declined,
     // and calls `filled(index, size)` for each; see runs.hpp.
@@ -58,7 +58,7 @@ public:
     bool ready(bool arm);
 
     // What a receive would find.
-    Sight look();
+    Next look();
 
     // For a caller that has found the ring empty and waits in its own way; see Pacer.
     bool should_hold_off();
@@ -91,7 +91,7 @@ private:
     };
 
     // How much of the message at a position is in the caller's buffer already.
-    struct HeadStart {
+    struct EarlyCopy {
         uint64_t position = 0;
         size_t bytes = 0;
     };
@@ -100,18 +100,18 @@ private:
     static constexpr auto kLookingPhase = trace::Phases<HDC_OP_RECV>::poll;
     static constexpr auto kWaitingPhase = trace::Phases<HDC_OP_RECV>::idle;
 
-    [[gnu::always_inline]] bool hindered() const
+    [[gnu::always_inline]] bool needs_slow_path() const
     {
-        return channel_.ended() | trace::watchers<HDC_OP_RECV>();
+        return channel_.ended() | trace::timing_wanted<HDC_OP_RECV>();
     }
 
-    template <class Take, class Quickly, class Meanwhile>
-    Result<> receive_with(Deadline &deadline, Take take, Quickly quickly, Meanwhile meanwhile);
-    void copy_along(std::span<std::byte> buffer, Deadline &deadline, HeadStart &copied);
-    void copy_rest(std::span<std::byte> buffer, const Message &message, HeadStart copied) const;
+    template <class Take, class FastPath, class Meanwhile>
+    Result<> receive_with(Deadline &deadline, Take take, FastPath fast_path, Meanwhile meanwhile);
+    void copy_along(std::span<std::byte> buffer, Deadline &deadline, EarlyCopy &copied);
+    void copy_rest(std::span<std::byte> buffer, const Message &message, EarlyCopy copied) const;
 
     Result<bool> peek(Message &message);
-    inline bool peek_quickly(Message &message);
+    inline bool peek_fast(Message &message);
     inline bool locate(const BlockNote &note, Message &message) const;
     inline bool decode(const ring::Record &record, Message &message);
     inline void expect_another(const Message &message);

@@ -3,7 +3,7 @@
 
 #include "session/receiver.hpp"
 
-// The steps that every receive is made of, and the quick ways through them.
+// The steps that every receive is made of, and the fast path through them.
 namespace hdc {
 
 // False if the note points outside the peer's bulk, or that is not mapped yet.
@@ -79,28 +79,29 @@ namespace hdc {
         give_credit();
 }
 
-[[gnu::always_inline]] inline bool Receiver::peek_quickly(Message &message)
+[[gnu::always_inline]] inline bool Receiver::peek_fast(Message &message)
 {
     const ring::Record record = ring_.look();
-    return record.state == ring::Record::State::present && !hindered() && decode(record, message);
+    return record.state == ring::Record::State::present && !needs_slow_path() &&
+           decode(record, message);
 }
 
-[[gnu::always_inline]] inline ssize_t Receiver::try_copy_quickly(void *buffer, size_t capacity)
+[[gnu::always_inline]] inline ssize_t Receiver::try_copy_fast(void *buffer, size_t capacity)
 {
-    const Shortcut entered(gate_);
+    const FastGuard entered(lock_);
     Message message;
-    if (!entered || !peek_quickly(message) || message.bytes.size() > capacity)
+    if (!entered || !peek_fast(message) || message.bytes.size() > capacity)
         return -1;
     ring::copy(buffer, message.bytes.data(), message.bytes.size());
     consume(message, false);
     return static_cast<ssize_t>(message.bytes.size());
 }
 
-[[gnu::always_inline]] inline bool Receiver::try_view_quickly(hdc_view &view)
+[[gnu::always_inline]] inline bool Receiver::try_view_fast(hdc_view &view)
 {
-    const Shortcut entered(gate_);
+    const FastGuard entered(lock_);
     Message message;
-    if (!entered || !peek_quickly(message) || !views_.has_room(message.bytes.size(), message.block))
+    if (!entered || !peek_fast(message) || !views_.has_room(message.bytes.size(), message.block))
         return false;
     views_.hold(message.bytes, message.block, view);
     count(stats_.blocks_held);
@@ -121,9 +122,9 @@ namespace hdc {
     return true;
 }
 
-[[gnu::always_inline]] inline bool Receiver::try_release_quickly(const hdc_view &view)
+[[gnu::always_inline]] inline bool Receiver::try_release_fast(const hdc_view &view)
 {
-    const Shortcut entered(gate_);
+    const FastGuard entered(lock_);
     return entered && drop_view(view);
 }
 
@@ -132,7 +133,7 @@ namespace hdc {
     if (!spinner_.may_spin() || channel_.shares_cpu_with_peer())
         return;
     const Watched watched = [&] {
-        const Lock lock(gate_);
+        const Lock lock(lock_);
         return watch();
     }();
     if (watched.hold_off_ns)

@@ -11,8 +11,8 @@ namespace hdc {
 template <class Message>
 [[gnu::always_inline]] inline size_t Sender::send_run(size_t most, Message message)
 {
-    const Shortcut entered(gate_);
-    if (!entered || hindered()) [[unlikely]]
+    const FastGuard entered(lock_);
+    if (!entered || needs_slow_path()) [[unlikely]]
         return 0;
     const size_t limit = one_line_limit_;
     ring::Writer ring = ring_;
@@ -22,7 +22,7 @@ template <class Message>
         const auto [data, size] = message(sent);
         if (size > limit) [[unlikely]]
             break;
-        const ring::Slot slot = ring.reserve(0);
+        const ring::Reservation slot = ring.reserve(0);
         ring::copy_small<ring::kWord>(slot.payload(), data, size);
         ring::Writer::post(slot, ring::Kind::message, size);
         bytes += size;
@@ -38,8 +38,8 @@ template <class Buffer, class Filled>
 [[gnu::always_inline]] inline size_t Receiver::receive_run(size_t most, Buffer buffer,
                                                            Filled filled)
 {
-    const Shortcut entered(gate_);
-    if (!entered || hindered()) [[unlikely]]
+    const FastGuard entered(lock_);
+    if (!entered || needs_slow_path()) [[unlikely]]
         return 0;
     const size_t limit = one_line_limit_;
     ring::Reader ring = ring_;

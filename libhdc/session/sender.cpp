@@ -42,7 +42,7 @@ Sender::Sender(Channel &channel)
 
 void Sender::wake()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     wake_peer();
 }
 
@@ -50,7 +50,7 @@ void Sender::wake()
 {
     if (need.size > channel_.settings.max_message_size && need.kind != Need::Kind::record)
         return too_big(need.size);
-    if (unusual()) [[unlikely]]
+    if (needs_attention()) [[unlikely]]
         HDC_TRY(check_peer());
     if (need.kind == Need::Kind::record && ring_.fits(need.size)) [[likely]]
         return true;
@@ -60,7 +60,7 @@ void Sender::wake()
     return found;
 }
 
-void Sender::announce_filling(ring::Slot slot, size_t size)
+void Sender::announce_filling(ring::Reservation slot, size_t size)
 {
     ring::Writer::post(slot, ring::Kind::filling, 0);
     // A reader that polls the descriptor must hear only of whole messages.
@@ -68,15 +68,16 @@ void Sender::announce_filling(ring::Slot slot, size_t size)
         wake_peer();
 }
 
-template <class Watch, class Fill>
-[[gnu::always_inline]] inline void Sender::post_copy_in_block(size_t size, Watch &watch, Fill fill)
+template <class Timer, class Fill>
+[[gnu::always_inline]] inline void Sender::post_copy_in_block(size_t size, Timer &stopwatch,
+                                                              Fill fill)
 {
     hdc_loan loan;
     blocks_.take(size, loan);
     const size_t step =
         std::clamp(blocks_.conversing() ? round_up(size / kPiecesWanted, kCacheLine) : size,
                    kShortestPiece, ring::kCopyPiece);
-    post_block(loan, size, true, watch, [&](ring::Slot slot) {
+    post_block(loan, size, true, stopwatch, [&](ring::Reservation slot) {
         size_t filled = 0;
         fill([&](const void *piece, size_t length) {
             const auto *from = static_cast<const std::byte *>(piece);
@@ -94,26 +95,27 @@ template <class Watch, class Fill>
                     announce_filling(slot, size);
             }
         });
-        watch.lap(watch.copy);
+        stopwatch.lap(stopwatch.copy);
     });
 }
 
-template <class Watch, class Fill>
-[[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Watch &watch, Fill fill)
+template <class Timer, class Fill>
+[[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Timer &stopwatch,
+                                                            Fill fill)
 {
     const bool in_ring = size <= ring_limit_;
     if (!HDC_TRY(make_room(in_ring ? Need{Need::Kind::record, ring::message_payload(size)}
                                    : Need{Need::Kind::copied_block, size})))
         return false;
-    watch.lap(watch.find);
+    stopwatch.lap(stopwatch.find);
     if (in_ring)
-        post_in_ring(size, watch, fill);
+        post_in_ring(size, stopwatch, fill);
     else
-        post_copy_in_block(size, watch, fill);
-    watch.lap(watch.post);
+        post_copy_in_block(size, stopwatch, fill);
+    stopwatch.lap(stopwatch.post);
     if (waker_.attention()) [[unlikely]] {
         wake_peer();
-        watch.lap(watch.ring);
+        stopwatch.lap(stopwatch.ring);
         HDC_TRY(check_delivery());
     }
     return true;
@@ -123,11 +125,11 @@ template <class Fill>
 [[gnu::always_inline]] inline Result<> Sender::send_filled(size_t size, Deadline &deadline,
                                                            Fill fill)
 {
-    if (finish(try_fill_quickly(size, fill))) [[likely]]
+    if (finish(try_fill_fast(size, fill))) [[likely]]
         return {};
-    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
-        HDC_TRY(retry(*this, deadline, watch, [&] { return try_send(size, watch, fill); }));
-        report(watch, size);
+    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &stopwatch) -> Result<> {
+        HDC_TRY(retry(*this, deadline, stopwatch, [&] { return try_send(size, stopwatch, fill); }));
+        report(stopwatch, size);
         return {};
     });
 }
@@ -174,14 +176,14 @@ Result<size_t> Sender::send_batch(std::span<const iovec> messages, Deadline dead
 
 Result<> Sender::take_loan(size_t size, Deadline deadline, hdc_loan &loan)
 {
-    return trace::with_stopwatch<HDC_OP_SEND>([&]<class Watch>(Watch &watch) {
-        return retry(*this, deadline, watch, [&]() -> Result<bool> {
+    return trace::with_stopwatch<HDC_OP_SEND>([&]<class Timer>(Timer &stopwatch) {
+        return retry(*this, deadline, stopwatch, [&]() -> Result<bool> {
             if (!HDC_TRY(make_room({Need::Kind::loan, size})))
                 return false;
             blocks_.take(size, loan);
             count(stats_.blocks_held);
-            if constexpr (Watch::kRunning)
-                loan_wait_ns_ += watch.timing().phase_ns[Watch::room];
+            if constexpr (Timer::kRunning)
+                loan_wait_ns_ += stopwatch.timing().phase_ns[Timer::room];
             return true;
         });
     });
@@ -189,25 +191,25 @@ Result<> Sender::take_loan(size_t size, Deadline deadline, hdc_loan &loan)
 
 Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
 {
-    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &watch) -> Result<> {
-        HDC_TRY(retry(*this, deadline, watch, [&]() -> Result<bool> {
+    return trace::with_stopwatch<HDC_OP_SEND>([&](auto &stopwatch) -> Result<> {
+        HDC_TRY(retry(*this, deadline, stopwatch, [&]() -> Result<bool> {
             if (!blocks_.lent(loan))
                 return stale_loan();
             if (size > loan.size)
                 return fail(EMSGSIZE, "%zu bytes do not fit a loan of %zu", size, loan.size);
             if (!HDC_TRY(make_room({Need::Kind::record, sizeof(BlockNote)})))
                 return false;
-            watch.lap(watch.find);
-            if constexpr (std::remove_reference_t<decltype(watch)>::kRunning)
-                watch.add(watch.room, std::exchange(loan_wait_ns_, 0));
+            stopwatch.lap(stopwatch.find);
+            if constexpr (std::remove_reference_t<decltype(stopwatch)>::kRunning)
+                stopwatch.add(stopwatch.room, std::exchange(loan_wait_ns_, 0));
             count(stats_.blocks_held, -1);
-            post_block(loan, size, false, watch, [](ring::Slot) {});
-            watch.lap(watch.post);
+            post_block(loan, size, false, stopwatch, [](ring::Reservation) {});
+            stopwatch.lap(stopwatch.post);
             wake_peer();
-            watch.lap(watch.ring);
+            stopwatch.lap(stopwatch.ring);
             return true;
         }));
-        report(watch, size);
+        report(stopwatch, size);
         return {};
     });
 }
@@ -215,7 +217,7 @@ Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
 Result<> Sender::return_loan(const hdc_loan &loan)
 {
     HDC_TRY(channel_.origin.check());
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (!blocks_.lent(loan))
         return stale_loan();
     blocks_.give_back(loan);
@@ -225,13 +227,13 @@ Result<> Sender::return_loan(const hdc_loan &loan)
 
 Result<> Sender::await_room(Deadline deadline)
 {
-    trace::NoStopwatch<HDC_OP_SEND> watch;
-    return retry(*this, deadline, watch, [&] { return make_room(unmet_); });
+    trace::NoStopwatch<HDC_OP_SEND> stopwatch;
+    return retry(*this, deadline, stopwatch, [&] { return make_room(unmet_); });
 }
 
 bool Sender::ready(bool arm)
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     if (!blocked())
         return true;
     if (!arm)
@@ -242,7 +244,7 @@ bool Sender::ready(bool arm)
 
 void Sender::trim()
 {
-    const Lock lock(gate_);
+    const Lock lock(lock_);
     blocks_.trim();
 }
 
@@ -314,7 +316,7 @@ bool Sender::blocked()
 
 bool Sender::give_up()
 {
-    channel_.watcher.tell(&Watcher::found_no_room);
+    channel_.observer.tell(&Observer::found_no_room);
     probe_if_idle(channel_.peer.room_events.load(std::memory_order_relaxed));
     return channel_.state() == 0;
 }

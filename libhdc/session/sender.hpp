@@ -11,17 +11,17 @@ namespace hdc {
 // The sending half of a session. Any thread may call it.
 class alignas(kFalseSharingRange) Sender : public Direction {
 public:
-    enum class Quick { declined, sent, sent_but_peer_waits };
+    enum class FastResult { declined, sent, sent_but_peer_waits };
 
     explicit Sender(Channel &channel);
 
     // The whole of a small send while both ends are busy. After the last outcome, call wake().
-    [[gnu::always_inline]] Quick try_quickly(const void *data, size_t size)
+    [[gnu::always_inline]] FastResult try_small(const void *data, size_t size)
     {
-        const Shortcut entered(gate_);
-        if (!entered || size > one_line_limit_ || !ring_.fits(0) || hindered()) [[unlikely]]
-            return Quick::declined;
-        const ring::Slot slot = ring_.reserve(0);
+        const FastGuard entered(lock_);
+        if (!entered || size > one_line_limit_ || !ring_.fits(0) || needs_slow_path()) [[unlikely]]
+            return FastResult::declined;
+        const ring::Reservation slot = ring_.reserve(0);
         ring::copy_small<ring::kWord>(slot.payload(), data, size);
         ring::Writer::post(slot, ring::Kind::message, size);
         count_message(size);
@@ -31,9 +31,9 @@ public:
     // The same for any message that goes in the ring, and for loans; see sender_inline.hpp.
     // `fill(append)` calls `append(data, size)` for each piece of the message.
     template <class Fill>
-    Quick try_fill_quickly(size_t size, Fill fill);
-    inline bool try_take_loan_quickly(size_t size, hdc_loan &loan);
-    inline Quick try_send_loan_quickly(const hdc_loan &loan, size_t size);
+    FastResult try_fill_fast(size_t size, Fill fill);
+    inline bool try_take_loan_fast(size_t size, hdc_loan &loan);
+    inline FastResult try_send_loan_fast(const hdc_loan &loan, size_t size);
 
     // Sends the pointers and sizes that `message(index)` gives until one is declined; see runs.hpp.
     template <class Message>
@@ -42,11 +42,11 @@ public:
     void wake();
 
     // Wakes the peer if the outcome asks for that, and says whether the message went.
-    [[gnu::always_inline]] bool finish(Quick outcome)
+    [[gnu::always_inline]] bool finish(FastResult outcome)
     {
-        if (outcome == Quick::sent_but_peer_waits) [[unlikely]]
+        if (outcome == FastResult::sent_but_peer_waits) [[unlikely]]
             wake();
-        return outcome != Quick::declined;
+        return outcome != FastResult::declined;
     }
 
     Result<> send(const void *data, size_t size, Deadline deadline);
@@ -65,7 +65,7 @@ public:
     void trim();
 
     // Returns once no send is in progress.
-    void drain() { const Lock lock(gate_); }
+    void drain() { const Lock lock(lock_); }
 
 private:
     friend Direction;
@@ -84,32 +84,32 @@ private:
     static constexpr auto kWaitingPhase = trace::Phases<HDC_OP_SEND>::room;
 
     // Zero while the peer is there and wants no attention.
-    [[gnu::always_inline]] uint32_t unusual() const
+    [[gnu::always_inline]] uint32_t needs_attention() const
     {
         return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
     }
 
-    [[gnu::always_inline]] bool hindered() const
+    [[gnu::always_inline]] bool needs_slow_path() const
     {
-        return unusual() | trace::watchers<HDC_OP_SEND>();
+        return needs_attention() | trace::timing_wanted<HDC_OP_SEND>();
     }
 
-    [[gnu::always_inline]] Quick sent() const
+    [[gnu::always_inline]] FastResult sent() const
     {
-        return waker_.attention() ? Quick::sent_but_peer_waits : Quick::sent;
+        return waker_.attention() ? FastResult::sent_but_peer_waits : FastResult::sent;
     }
 
     template <class Fill>
     Result<> send_filled(size_t size, Deadline &deadline, Fill fill);
-    template <class Watch, class Fill>
-    Result<bool> try_send(size_t size, Watch &watch, Fill fill);
-    template <class Watch, class Fill>
-    void post_in_ring(size_t size, Watch &watch, Fill fill);
-    template <class Watch, class Fill>
-    void post_block(const hdc_loan &loan, size_t size, bool copied, Watch &watch, Fill fill);
-    template <class Watch, class Fill>
-    void post_copy_in_block(size_t size, Watch &watch, Fill fill);
-    void announce_filling(ring::Slot slot, size_t size);
+    template <class Timer, class Fill>
+    Result<bool> try_send(size_t size, Timer &stopwatch, Fill fill);
+    template <class Timer, class Fill>
+    void post_in_ring(size_t size, Timer &stopwatch, Fill fill);
+    template <class Timer, class Fill>
+    void post_block(const hdc_loan &loan, size_t size, bool copied, Timer &stopwatch, Fill fill);
+    template <class Timer, class Fill>
+    void post_copy_in_block(size_t size, Timer &stopwatch, Fill fill);
+    void announce_filling(ring::Reservation slot, size_t size);
 
     Result<bool> make_room(Need need);
     Result<bool> find_room(Need need);

@@ -3,52 +3,52 @@
 
 #include "session/sender.hpp"
 
-// The steps that every send is made of, and the quick ways through them.
+// The steps that every send is made of, and the fast path through them.
 namespace hdc {
 
-template <class Watch, class Fill>
-[[gnu::always_inline]] inline void Sender::post_in_ring(size_t size, Watch &watch, Fill fill)
+template <class Timer, class Fill>
+[[gnu::always_inline]] inline void Sender::post_in_ring(size_t size, Timer &stopwatch, Fill fill)
 {
     const size_t payload = ring::message_payload(size);
-    const ring::Slot slot = ring_.reserve(payload);
+    const ring::Reservation slot = ring_.reserve(payload);
     std::byte *to = slot.payload() + (payload - size);
     fill([&](const void *piece, size_t length) __attribute__((always_inline)) {
         copier_.copy(to, piece, length);
         to += length;
     });
-    watch.lap(watch.copy);
+    stopwatch.lap(stopwatch.copy);
     ring::Writer::post(slot, payload == size ? ring::Kind::message : ring::Kind::aligned, payload,
-                       watch.last_lap_ns());
+                       stopwatch.last_lap_ns());
     count_message(size);
 }
 
-template <class Watch, class Fill>
+template <class Timer, class Fill>
 [[gnu::always_inline]] inline void Sender::post_block(const hdc_loan &loan, size_t size,
-                                                      bool copied, Watch &watch, Fill fill)
+                                                      bool copied, Timer &stopwatch, Fill fill)
 {
-    const ring::Slot slot = ring_.reserve(sizeof(BlockNote));
+    const ring::Reservation slot = ring_.reserve(sizeof(BlockNote));
     blocks_.hand_over(loan, size, copied).store(slot.payload());
     fill(slot);
-    ring::Writer::post(slot, ring::Kind::block, sizeof(BlockNote), watch.last_lap_ns());
+    ring::Writer::post(slot, ring::Kind::block, sizeof(BlockNote), stopwatch.last_lap_ns());
     count_message(size);
 }
 
 template <class Fill>
-[[gnu::always_inline]] inline Sender::Quick Sender::try_fill_quickly(size_t size, Fill fill)
+[[gnu::always_inline]] inline Sender::FastResult Sender::try_fill_fast(size_t size, Fill fill)
 {
-    const Shortcut entered(gate_);
-    if (!entered || size > ring_limit_ || !ring_.fits(ring::message_payload(size)) || hindered())
-        [[unlikely]]
-        return Quick::declined;
-    trace::NoStopwatch<HDC_OP_SEND> watch;
-    post_in_ring(size, watch, fill);
+    const FastGuard entered(lock_);
+    if (!entered || size > ring_limit_ || !ring_.fits(ring::message_payload(size)) ||
+        needs_slow_path()) [[unlikely]]
+        return FastResult::declined;
+    trace::NoStopwatch<HDC_OP_SEND> stopwatch;
+    post_in_ring(size, stopwatch, fill);
     return sent();
 }
 
-[[gnu::always_inline]] inline bool Sender::try_take_loan_quickly(size_t size, hdc_loan &loan)
+[[gnu::always_inline]] inline bool Sender::try_take_loan_fast(size_t size, hdc_loan &loan)
 {
-    const Shortcut entered(gate_);
-    if (!entered || size > channel_.settings.max_message_size || unusual() ||
+    const FastGuard entered(lock_);
+    if (!entered || size > channel_.settings.max_message_size || needs_attention() ||
         !blocks_.has_idle(size)) [[unlikely]]
         return false;
     blocks_.take(size, loan);
@@ -56,15 +56,15 @@ template <class Fill>
     return true;
 }
 
-[[gnu::always_inline]] inline Sender::Quick Sender::try_send_loan_quickly(const hdc_loan &loan,
-                                                                          size_t size)
+[[gnu::always_inline]] inline Sender::FastResult Sender::try_send_loan_fast(const hdc_loan &loan,
+                                                                            size_t size)
 {
-    const Shortcut entered(gate_);
+    const FastGuard entered(lock_);
     if (!entered || !blocks_.lent(loan) || size > loan.size || !ring_.fits(sizeof(BlockNote)) ||
-        hindered()) [[unlikely]]
-        return Quick::declined;
-    trace::NoStopwatch<HDC_OP_SEND> watch;
-    post_block(loan, size, false, watch, [](ring::Slot) {});
+        needs_slow_path()) [[unlikely]]
+        return FastResult::declined;
+    trace::NoStopwatch<HDC_OP_SEND> stopwatch;
+    post_block(loan, size, false, stopwatch, [](ring::Reservation) {});
     count(stats_.blocks_held, -1);
     return sent();
 }

@@ -6,23 +6,23 @@
 namespace hdc {
 namespace {
 
-hdc_session_info describe(const Link &link, const Session::Terms &terms)
+hdc_session_info describe(const Link &link, const Session::Parameters &parameters)
 {
     hdc_session_info info{};
     info.id = link.id();
-    info.max_message_size = terms.settings.max_message_size;
+    info.max_message_size = parameters.settings.max_message_size;
     info.backend = link.backend();
-    info.priority = terms.settings.priority;
-    info.accepted = terms.accepted;
-    info.peer = {terms.peer.pid, terms.peer.uid, terms.peer.gid};
-    std::strncpy(info.name, terms.name, HDC_NAME_MAX);
+    info.priority = parameters.settings.priority;
+    info.accepted = parameters.accepted;
+    info.peer = {parameters.peer.pid, parameters.peer.uid, parameters.peer.gid};
+    std::strncpy(info.name, parameters.name, HDC_NAME_MAX);
     return info;
 }
 
-Channel make_channel(std::unique_ptr<Link> link, const Session::Terms &terms)
+Channel make_channel(std::unique_ptr<Link> link, const Session::Parameters &parameters)
 {
-    const hdc_session_info info = describe(*link, terms);
-    return {std::move(link), terms.settings, info};
+    const hdc_session_info info = describe(*link, parameters);
+    return {std::move(link), parameters.settings, info};
 }
 
 void copy_end_stats(hdc_end_stats &to, const Control &from)
@@ -40,8 +40,8 @@ Result<> Session::prepare(Link &link)
     return link.commit(link.front(Side::own), page_size());
 }
 
-Session::Session(std::unique_ptr<Link> prepared, const Terms &terms)
-    : channel(make_channel(std::move(prepared), terms)), sender(channel), receiver(channel)
+Session::Session(std::unique_ptr<Link> prepared, const Parameters &parameters)
+    : channel(make_channel(std::move(prepared), parameters)), sender(channel), receiver(channel)
 {
 }
 
@@ -93,19 +93,19 @@ void Session::close(Session *session)
 {
     if (!session || session->channel.origin.inherited())
         return;
-    trace::Stopwatch<HDC_OP_CLOSE> watch;
+    trace::Stopwatch<HDC_OP_CLOSE> stopwatch;
     const hdc_session_info info = session->channel.info;
-    session->channel.watcher.clear();
+    session->channel.observer.clear();
     const bool was_open = session->notify_close();
-    watch.lap(watch.notify);
+    stopwatch.lap(stopwatch.notify);
     if (was_open)
         session->channel.link->hang_up();
-    watch.lap(watch.wake);
+    stopwatch.lap(stopwatch.wake);
     session->channel.link->release();
-    watch.lap(watch.release);
+    stopwatch.lap(stopwatch.release);
     delete session;
-    watch.lap(watch.unmap);
-    watch.report({info.id, info.name});
+    stopwatch.lap(stopwatch.unmap);
+    stopwatch.report({info.id, info.name});
 }
 
 } // namespace hdc

@@ -10,7 +10,7 @@ namespace hdc {
 class Session {
 public:
     // What the handshake has settled.
-    struct Terms {
+    struct Parameters {
         Settings settings;
         const char *name;
         ucred peer;
@@ -20,16 +20,16 @@ public:
     // Maps a new link's fronts and commits the control page.
     static Result<> prepare(Link &link);
 
-    Session(std::unique_ptr<Link> prepared, const Terms &terms);
+    Session(std::unique_ptr<Link> prepared, const Parameters &parameters);
 
     // Completes the control page, and fires the probe of the connect or accept.
-    template <class Watch>
-    void opened(const Watch &watch)
+    template <class Timer>
+    void opened(const Timer &stopwatch)
     {
-        copy_counters(channel.own.open, watch.timing());
+        copy_counters(channel.own.open, stopwatch.timing());
         channel.own.info = channel.info;
         channel.own.magic.store(Control::kMagic, std::memory_order_release);
-        watch.report({channel.info.id, channel.info.name});
+        stopwatch.report({channel.info.id, channel.info.name});
     }
 
     // Takes and returns bits of hdc_ready. With `arm`, each wanted bit that is not returned makes

@@ -13,7 +13,7 @@
 #endif
 
 #define HDC_DEFINE_SEMAPHORE(NAME, probe, ...)                                                     \
-    [[gnu::section(".probes")]] HdcWatchers hdc_##probe##_semaphore;
+    [[gnu::section(".probes")]] HdcTimingSwitch hdc_##probe##_semaphore;
 HDC_OPERATIONS(HDC_DEFINE_SEMAPHORE)
 
 namespace hdc::trace {

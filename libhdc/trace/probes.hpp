@@ -7,7 +7,7 @@
 #include <hdc/stats.h>
 
 // Who wants an operation timed. The two halves are read as one word.
-union HdcWatchers {
+union HdcTimingSwitch {
     struct {
         uint16_t tracers; // the probe's semaphore, which the kernel counts up and down
         uint16_t timing;
@@ -16,7 +16,7 @@ union HdcWatchers {
 };
 
 #define HDC_DECLARE_SEMAPHORE(NAME, probe, ...)                                                    \
-    extern "C" [[gnu::visibility("hidden")]] HdcWatchers hdc_##probe##_semaphore;
+    extern "C" [[gnu::visibility("hidden")]] HdcTimingSwitch hdc_##probe##_semaphore;
 HDC_OPERATIONS(HDC_DECLARE_SEMAPHORE)
 #undef HDC_DECLARE_SEMAPHORE
 
@@ -27,7 +27,7 @@ void set_timing(bool on);
 // Nonzero while an operation is to be timed. It is a number, so that a fast path can fold it into
 // its other tests.
 template <hdc_operation operation>
-[[gnu::always_inline]] inline uint32_t watchers()
+[[gnu::always_inline]] inline uint32_t timing_wanted()
 {
 #ifdef HDC_NO_PROBES // the benchmark's yardstick for what this function costs
     return 0;

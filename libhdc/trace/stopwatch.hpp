@@ -77,12 +77,12 @@ public:
 template <hdc_operation operation, class Work>
 [[gnu::always_inline]] inline auto with_stopwatch(Work work)
 {
-    if (watchers<operation>()) [[unlikely]] {
-        Stopwatch<operation> watch;
-        return work(watch);
+    if (timing_wanted<operation>()) [[unlikely]] {
+        Stopwatch<operation> stopwatch;
+        return work(stopwatch);
     }
-    NoStopwatch<operation> watch;
-    return work(watch);
+    NoStopwatch<operation> stopwatch;
+    return work(stopwatch);
 }
 
 } // namespace hdc::trace

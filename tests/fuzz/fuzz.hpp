@@ -72,7 +72,7 @@ inline bool succeeded_or(ssize_t result, std::initializer_list<int> errors)
 }
 
 void hello(Input input);
-void verdict(Input input);
+void reply(Input input);
 void pages(Input input);
 void slots(Input input);
 
@@ -82,6 +82,6 @@ struct Target {
 };
 
 constexpr Target kTargets[] = {
-    {"hello", hello}, {"verdict", verdict}, {"pages", pages}, {"slots", slots}};
+    {"hello", hello}, {"reply", reply}, {"pages", pages}, {"slots", slots}};
 
 } // namespace hdc::fuzz

@@ -194,7 +194,7 @@ void hello(Input input)
     without_leaks(play_client, input);
 }
 
-void verdict(Input input)
+void reply(Input input)
 {
     without_leaks(play_listener, input);
 }

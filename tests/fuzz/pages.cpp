@@ -9,7 +9,7 @@
 namespace hdc::fuzz {
 namespace {
 
-// Enough calls in a row to bias a gate, which opens the quick paths.
+// Enough calls in a row to bias a gate, which opens the fast paths.
 constexpr int kCallsForBias = 140;
 
 // Reads both ends, which fault if they are outside the session's memory.

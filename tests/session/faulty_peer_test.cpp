@@ -70,26 +70,26 @@ class FaultyHandshake : public LeakChecked {
 protected:
     ~FaultyHandshake() override { EXPECT_TRUE(works(Pair(listener_, path_))); }
 
-    Message verdict_on(const Message &hello, const std::vector<int> &passed,
+    Message reply_on(const Message &hello, const std::vector<int> &passed,
                        size_t size = sizeof(Message))
     {
         const Descriptor client = raw_socket(path_, connect);
         say(client, hello, passed, size);
         const int accepted = hdc_accept(listener_, 0, OwnedSession().out());
-        Message verdict;
-        must(recv(client, &verdict, sizeof verdict, MSG_DONTWAIT));
-        EXPECT_EQ(accepted, verdict.refusal ? -EAGAIN : 0);
-        return verdict;
+        Message reply;
+        must(recv(client, &reply, sizeof reply, MSG_DONTWAIT));
+        EXPECT_EQ(accepted, reply.refusal ? -EAGAIN : 0);
+        return reply;
     }
 
-    int outcome_of(const Message &verdict, size_t size = sizeof(Message))
+    int outcome_of(const Message &reply, size_t size = sizeof(Message))
     {
         const std::string path = scratch_.file(unique_name());
         const Descriptor impostor = raw_socket(path, bind);
         must(listen(impostor, 1));
         const OwnedConnector connector = start_connect(path);
         const Descriptor client(accept(impostor, nullptr, nullptr));
-        say(client, verdict, {}, size);
+        say(client, reply, {}, size);
         return hdc_connector_finish(connector, kPatience, OwnedSession().out());
     }
 
@@ -101,7 +101,7 @@ protected:
 
 TEST_F(FaultyHandshake, ASpoiltHelloIsRefused)
 {
-    EXPECT_EQ(verdict_on(kHello, {make_memfd()}).refusal, 0U);
+    EXPECT_EQ(reply_on(kHello, {make_memfd()}).refusal, 0U);
     const std::function<void(Message &)> spoilers[] = {
         [](Message &hello) { hello.magic++; },
         [](Message &hello) { hello.backend = HDC_BACKEND_AUTO; },
@@ -113,17 +113,17 @@ TEST_F(FaultyHandshake, ASpoiltHelloIsRefused)
     for (const auto &spoil : spoilers) {
         Message hello = kHello;
         spoil(hello);
-        EXPECT_EQ(verdict_on(hello, {make_memfd()}).refusal, uint32_t{EPROTO});
+        EXPECT_EQ(reply_on(hello, {make_memfd()}).refusal, uint32_t{EPROTO});
     }
     for (const size_t size : {size_t{1}, sizeof kHello - 1})
-        EXPECT_EQ(verdict_on(kHello, {make_memfd()}, size).refusal, uint32_t{EPROTO});
+        EXPECT_EQ(reply_on(kHello, {make_memfd()}, size).refusal, uint32_t{EPROTO});
 }
 
 TEST_F(FaultyHandshake, TheWrongDescriptorsAreRefused)
 {
     const Descriptor good = make_memfd();
     for (const size_t count : {0, 2, 20})
-        EXPECT_EQ(verdict_on(kHello, std::vector<int>(count, good)).refusal, uint32_t{EPROTO});
+        EXPECT_EQ(reply_on(kHello, std::vector<int>(count, good)).refusal, uint32_t{EPROTO});
 
     const Descriptor plain(open(scratch_.file("plain").c_str(), O_RDWR | O_CREAT, 0600));
     must(ftruncate(plain, kFileSize));
@@ -138,7 +138,7 @@ TEST_F(FaultyHandshake, TheWrongDescriptorsAreRefused)
     };
     for (const Descriptor &offer : wrong)
         for (const uint32_t backend : {HDC_BACKEND_MEMFD, HDC_BACKEND_KMOD})
-            EXPECT_NE(verdict_on({.backend = backend, .max_message_size = kLimit}, {offer}).refusal,
+            EXPECT_NE(reply_on({.backend = backend, .max_message_size = kLimit}, {offer}).refusal,
                       0U);
 }
 
@@ -160,21 +160,21 @@ TEST_F(FaultyHandshake, SilentClientsHoldUpNobodyAndTakeBoundedRoom)
 
 TEST_F(FaultyHandshake, AnotherVersionIsNamedBesideThisOne)
 {
-    const Message verdict = verdict_on({.version = 99}, {}, 8);
-    EXPECT_TRUE(verdict.refusal == EPROTO && verdict.version == handshake::kVersion);
+    const Message reply = reply_on({.version = 99}, {}, 8);
+    EXPECT_TRUE(reply.refusal == EPROTO && reply.version == handshake::kVersion);
     EXPECT_EQ(outcome_of({.version = 99}, 8), -EPROTO);
     EXPECT_TRUE(error_mentions("version 99"));
     EXPECT_TRUE(error_mentions("version " + std::to_string(handshake::kVersion)));
 }
 
-TEST_F(FaultyHandshake, ASpoiltVerdictFailsTheConnect)
+TEST_F(FaultyHandshake, ASpoiltReplyFailsTheConnect)
 {
     EXPECT_EQ(outcome_of({.max_message_size = 1}), 0);
     EXPECT_EQ(outcome_of({.max_message_size = 1}, 20), -EPROTO);
-    for (const Message &verdict :
+    for (const Message &reply :
          {Message{.magic = 1, .max_message_size = 1}, Message{}, Message{.refusal = EAGAIN},
           Message{.refusal = ~0U}, Message{.max_message_size = ~0ULL}})
-        EXPECT_EQ(outcome_of(verdict), -EPROTO);
+        EXPECT_EQ(outcome_of(reply), -EPROTO);
 }
 
 // A session, and the memory through which its client can misbehave.

@@ -29,7 +29,7 @@ protected:
     // Each line of the payload starts with what would be a new stamp there on the next lap.
     void post_forgeries(size_t size)
     {
-        const ring::Slot slot = writer_.reserve(size);
+        const ring::Reservation slot = writer_.reserve(size);
         std::memset(slot.payload(), 0xff, size);
         for (size_t at = kCacheLine; at <= size; at += kCacheLine) {
             const uint64_t forged =
@@ -117,7 +117,7 @@ TEST_F(Ring, CarriesPayloadsBetweenThreads)
                    !(writer_.take_credit(credit.load(std::memory_order_acquire)) &&
                      writer_.wrap_for(size)))
                 usleep(20);
-            const ring::Slot slot = writer_.reserve(size);
+            const ring::Reservation slot = writer_.reserve(size);
             fill_pattern({slot.payload(), size}, key);
             ring::Writer::post(slot, ring::Kind::message, size);
         }

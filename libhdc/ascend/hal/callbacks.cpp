@@ -33,7 +33,7 @@ public:
     template <class Callback, class... Pids>
     void call(const Target &target, Callback HdcSessionNotify::*which, Pids... peer);
 
-    const std::shared_ptr<Watchlist> list = Watchlist::create().value_or(nullptr);
+    const std::shared_ptr<WaitSet> list = WaitSet::create().value_or(nullptr);
 
 private:
     struct Service {
@@ -145,7 +145,7 @@ void Dispatcher::call(const Target &target, Callback HdcSessionNotify::*which, P
 
 void Dispatcher::run()
 {
-    const Watchlist::Look look_at = [this](const Watchlist::Entry &entry) {
+    const WaitSet::Look look_at = [this](const WaitSet::Entry &entry) {
         const auto server = std::dynamic_pointer_cast<Server>(entry.target);
         return server ? look(server) : look(std::static_pointer_cast<Session>(entry.target));
     };
@@ -220,7 +220,7 @@ void forget(const Target &target)
 void note_receive(const Session &session)
 {
     if (const Dispatcher *dispatcher = Dispatcher::existing())
-        dispatcher->list->nudge(session);
+        dispatcher->list->notify(session);
 }
 
 void announce_close(Session &session)

@@ -11,7 +11,7 @@ namespace {
 constexpr int kMostSessions = 2454816;
 constexpr int kLongestConnectSeconds = 30;
 
-struct Client final : Object, Tally {
+struct Client final : Object, SessionCount {
     int service = 0;
     int max_sessions = 0;
     int64_t timeout_ns = 0;

@@ -11,7 +11,7 @@ constexpr unsigned kSessionEvents =
     HDC_EPOLL_DATA_IN | HDC_EPOLL_FAST_DATA_IN | HDC_EPOLL_SESSION_CLOSE;
 
 struct EpollSet final : Object {
-    std::shared_ptr<Watchlist> list;
+    std::shared_ptr<WaitSet> list;
     int size = 0;
 };
 
@@ -62,7 +62,7 @@ drvError_t drvHdcEpollCreate(int size, HDC_EPOLL *epoll)
         return DRV_ERROR_INVALID_VALUE;
     return guarded(DRV_ERROR_MALLOC_FAIL, [&] {
         const auto set = std::make_shared<EpollSet>();
-        set->list = Watchlist::create().value_or(nullptr);
+        set->list = WaitSet::create().value_or(nullptr);
         set->size = size;
         if (!set->list || !set->publish(TableLock(), Kind::epoll))
             return DRV_ERROR_SOCKET_CREATE;
@@ -98,7 +98,7 @@ drvError_t drvHdcEpollWait(HDC_EPOLL epoll, drvHdcEvent *events, int max_events,
     if (!set || !events || !count || max_events < 1 || max_events > set->size || timeout <= 0)
         return DRV_ERROR_INVALID_VALUE;
     *count = 0;
-    const auto look = [events, count](const Watchlist::Entry &entry) {
+    const auto look = [events, count](const WaitSet::Entry &entry) {
         unsigned happened = 0;
         const Readiness readiness = entry.target->poll(entry.wanted.events, happened);
         if (readiness == Readiness::ready)

@@ -5,13 +5,13 @@ namespace hdc::ascend {
 namespace {
 
 // Plain arrays, since other threads may still be calling while the process exits.
-uint16_t vacant[kSlots];
+uint16_t vacant[kTableSize];
 size_t vacant_count;
-size_t slots_used;
+size_t entries_used;
 
 } // namespace
 
-constinit Slot slots[kSlots]{};
+constinit TableEntry table[kTableSize]{};
 
 Object::~Object()
 {
@@ -23,15 +23,15 @@ Object::~Object()
 
 bool Object::publish(const TableLock &, Kind kind, int device)
 {
-    if (vacant_count == 0 && slots_used == kSlots)
+    if (vacant_count == 0 && entries_used == kTableSize)
         return false;
-    const size_t index = vacant_count ? vacant[--vacant_count] : slots_used++;
-    Slot &slot = slots[index];
-    const uint32_t previous = Handle::from(slot.handle.load(std::memory_order_relaxed)).generation;
+    const size_t index = vacant_count ? vacant[--vacant_count] : entries_used++;
+    TableEntry &entry = table[index];
+    const uint32_t previous = Handle::from(entry.handle.load(std::memory_order_relaxed)).generation;
     handle_ = Handle{index, kind, static_cast<uint64_t>(device), previous + 1, 1}.pointer();
     self_ = shared_from_this();
-    slot.object = this;
-    slot.handle.store(handle_, std::memory_order_relaxed);
+    entry.object = this;
+    entry.handle.store(handle_, std::memory_order_relaxed);
     return true;
 }
 
@@ -41,9 +41,9 @@ bool Object::retire(const TableLock &)
         return false;
     Handle spent = Handle::from(handle_);
     spent.kind = Kind::none;
-    Slot &slot = slot_of(handle_);
-    slot.handle.store(spent.pointer(), std::memory_order_relaxed);
-    slot.pinnable.store(nullptr, std::memory_order_relaxed);
+    TableEntry &entry = entry_of(handle_);
+    entry.handle.store(spent.pointer(), std::memory_order_relaxed);
+    entry.pinnable.store(nullptr, std::memory_order_relaxed);
     self_.reset();
     return true;
 }
@@ -51,16 +51,16 @@ bool Object::retire(const TableLock &)
 std::shared_ptr<Object> find_object(const void *handle)
 {
     const TableLock lock;
-    return is_open(handle) ? slot_of(handle).object->shared_from_this() : nullptr;
+    return is_open(handle) ? entry_of(handle).object->shared_from_this() : nullptr;
 }
 
 std::vector<std::shared_ptr<Object>> open_objects()
 {
     const TableLock lock;
     std::vector<std::shared_ptr<Object>> objects;
-    for (size_t index = 0; index < slots_used; index++)
-        if (is_open(slots[index].handle.load(std::memory_order_relaxed)))
-            objects.push_back(slots[index].object->shared_from_this());
+    for (size_t index = 0; index < entries_used; index++)
+        if (is_open(table[index].handle.load(std::memory_order_relaxed)))
+            objects.push_back(table[index].object->shared_from_this());
     return objects;
 }
 

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <vector>
 
-// A handle is a number that names a slot of one table and one tenant of that slot, so checking a
+// A handle is a number that names an entry of one table and one tenant of that entry, so checking a
 // stale or a stray one touches nothing but the table.
 namespace hdc::ascend {
 
@@ -28,19 +28,19 @@ struct Handle {
 
 class Object;
 
-struct alignas(32) Slot {
+struct alignas(32) TableEntry {
     std::atomic<const void *> pinnable; // the handle, while a Pin may use it
     std::atomic<void *> handle;         // without its kind once it is retired
     Object *object;
 };
 
-constexpr size_t kSlots = 1 << 16;
+constexpr size_t kTableSize = 1 << 16;
 
-[[gnu::visibility("hidden")]] extern constinit Slot slots[kSlots];
+[[gnu::visibility("hidden")]] extern constinit TableEntry table[kTableSize];
 
-inline Slot &slot_of(const void *handle)
+inline TableEntry &entry_of(const void *handle)
 {
-    return slots[Handle::from(handle).index];
+    return table[Handle::from(handle).index];
 }
 
 // Guards the table. Under it, make no native call and drop no object: either could wait for a fork.
@@ -81,14 +81,14 @@ private:
 inline bool is_open(const void *handle)
 {
     return Handle::from(handle).kind != Kind::none &&
-           slot_of(handle).handle.load(std::memory_order_relaxed) == handle;
+           entry_of(handle).handle.load(std::memory_order_relaxed) == handle;
 }
 
 // Whether the handle is, or once was, that of an object of this kind.
 inline bool was_issued(const void *handle, Kind kind)
 {
     const Handle named = Handle::from(handle);
-    const Handle latest = Handle::from(slot_of(handle).handle.load(std::memory_order_relaxed));
+    const Handle latest = Handle::from(entry_of(handle).handle.load(std::memory_order_relaxed));
     return named.kind == kind && named.tag == 1 && named.generation != 0 &&
            named.generation <= latest.generation;
 }

@@ -8,25 +8,25 @@
 namespace hdc::ascend {
 namespace {
 
-Perch *perches; // under the TableLock
+HazardSlot *perches; // under the TableLock
 pthread_key_t perch_key;
 
 void withdraw(void *)
 {
     const TableLock lock;
-    for (Perch **link = &perches; *link; link = &(*link)->next) {
-        if (*link == &this_perch) {
-            *link = this_perch.next;
+    for (HazardSlot **link = &perches; *link; link = &(*link)->next) {
+        if (*link == &this_hazard_slot) {
+            *link = this_hazard_slot.next;
             break;
         }
     }
-    this_perch.enrolled = false;
+    this_hazard_slot.enrolled = false;
 }
 
 void forget_perches()
 {
     perches = nullptr;
-    this_perch.enrolled = false;
+    this_hazard_slot.enrolled = false;
 }
 
 const bool ready = pthread_key_create(&perch_key, withdraw) == 0 &&
@@ -35,7 +35,7 @@ const bool ready = pthread_key_create(&perch_key, withdraw) == 0 &&
 bool pinned_by_anyone(const void *handle)
 {
     const TableLock lock;
-    for (const Perch *perch = perches; perch; perch = perch->next)
+    for (const HazardSlot *perch = perches; perch; perch = perch->next)
         if (perch->pinned.load(std::memory_order_acquire) == handle)
             return true;
     return false;
@@ -43,17 +43,18 @@ bool pinned_by_anyone(const void *handle)
 
 } // namespace
 
-constinit thread_local Perch this_perch{};
+constinit thread_local HazardSlot this_hazard_slot{};
 
 void Pin::allow(const Object &object)
 {
-    if (!ready || !membarrier::available() || pthread_setspecific(perch_key, &this_perch) != 0)
+    if (!ready || !membarrier::available() ||
+        pthread_setspecific(perch_key, &this_hazard_slot) != 0)
         return;
     const TableLock lock;
-    if (!std::exchange(this_perch.enrolled, true))
-        this_perch.next = std::exchange(perches, &this_perch);
+    if (!std::exchange(this_hazard_slot.enrolled, true))
+        this_hazard_slot.next = std::exchange(perches, &this_hazard_slot);
     if (!object.retired())
-        slot_of(object.handle()).pinnable.store(object.handle(), std::memory_order_release);
+        entry_of(object.handle()).pinnable.store(object.handle(), std::memory_order_release);
 }
 
 void Pin::await_release(const Object &object)

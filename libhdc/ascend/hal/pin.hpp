@@ -8,47 +8,50 @@
 namespace hdc::ascend {
 
 // Where a thread shows which object it has pinned.
-struct Perch {
+struct HazardSlot {
     std::atomic<const void *> pinned;
     bool enrolled;
-    Perch *next;
+    HazardSlot *next;
 };
 
-HDC_QUICK_TLS extern constinit thread_local Perch this_perch;
+HDC_FAST_TLS extern constinit thread_local HazardSlot this_hazard_slot;
 
 // Keeps an object alive for one call, at the cost of two plain stores: a hazard pointer, whose
 // fence is the membarrier in await_release(). Pins do not nest.
 class Pin {
 public:
-    [[gnu::always_inline]] explicit Pin(const void *handle) : slot_(slot_of(handle))
+    [[gnu::always_inline]] explicit Pin(const void *handle) : entry_(entry_of(handle))
     {
-        this_perch.pinned.store(handle, std::memory_order_relaxed);
+        this_hazard_slot.pinned.store(handle, std::memory_order_relaxed);
         compiler_fence();
-        held_ = handle && slot_.pinnable.load(std::memory_order_acquire) == handle &&
-                this_perch.enrolled;
+        held_ = handle && entry_.pinnable.load(std::memory_order_acquire) == handle &&
+                this_hazard_slot.enrolled;
     }
 
     // Pairs with the acquire load in await_release().
-    [[gnu::always_inline]] ~Pin() { this_perch.pinned.store(nullptr, std::memory_order_release); }
+    [[gnu::always_inline]] ~Pin()
+    {
+        this_hazard_slot.pinned.store(nullptr, std::memory_order_release);
+    }
     Pin(const Pin &) = delete;
     Pin &operator=(const Pin &) = delete;
 
     // False if the handle is bad, or allow() has not been called for it and on this thread.
     explicit operator bool() const { return held_; }
-    Object &object() const { return *slot_.object; }
+    Object &object() const { return *entry_.object; }
 
     static void allow(const Object &object);
 
     static bool allowed(const Object &object, const TableLock &)
     {
-        return slot_of(object.handle()).pinnable.load(std::memory_order_relaxed) != nullptr;
+        return entry_of(object.handle()).pinnable.load(std::memory_order_relaxed) != nullptr;
     }
 
     // For an object that was allowed() when it retired, once its blocked calls have been woken.
     static void await_release(const Object &object);
 
 private:
-    const Slot &slot_;
+    const TableEntry &entry_;
     bool held_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace hdc::ascend {
 
-class Server final : public Target, public Tally {
+class Server final : public Target, public SessionCount {
 public:
     using Target::Target;
     ~Server() override { hdc_listener_close(listener_); }
@@ -33,7 +33,7 @@ private:
     void await_client(int descriptor);
     bool must_await_announcement() const;
 
-    hdc_listener *listener_ = nullptr; // closed only once no watchlist has this server
+    hdc_listener *listener_ = nullptr; // closed only once no wait set has this server
     std::mutex mutex_;                 // guards all below
     std::condition_variable changed_;
     int pollers_ = 0;

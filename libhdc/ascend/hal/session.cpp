@@ -41,17 +41,17 @@ void apply_close_threshold()
 
 } // namespace
 
-Session::Session(NativeSession native, Endpoint where, std::shared_ptr<Tally> tally)
+Session::Session(NativeSession native, Endpoint where, std::shared_ptr<SessionCount> count)
     : Target(where), info(info_of(native.get())),
       connected_by_root((info.accepted ? info.peer.uid : geteuid()) == 0),
-      native_(std::move(native)), tally_(std::move(tally))
+      native_(std::move(native)), count_(std::move(count))
 {
 }
 
-HDC_SESSION Session::open(NativeSession native, Endpoint where, std::shared_ptr<Tally> tally)
+HDC_SESSION Session::open(NativeSession native, Endpoint where, std::shared_ptr<SessionCount> count)
 try {
     apply_close_threshold();
-    const auto session = std::make_shared<Session>(std::move(native), where, std::move(tally));
+    const auto session = std::make_shared<Session>(std::move(native), where, std::move(count));
     const Kind kind = session->info.accepted ? Kind::accepted : Kind::connected;
     if (!session->publish(TableLock(), kind, where.device))
         return nullptr;
@@ -69,7 +69,7 @@ bool Session::close(drvHdcSessionCloseType type)
         pinnable = Pin::allowed(*this, lock);
         if (!retire(lock))
             return false;
-        tally_->sessions--;
+        count_->sessions--;
     }
     if (origin.inherited())
         return true;

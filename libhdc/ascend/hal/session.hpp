@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ascend/hal/boundary.hpp"
-#include "ascend/hal/watchlist.hpp"
+#include "ascend/hal/wait_set.hpp"
 
 #include <hdc/stats.h>
 
@@ -13,7 +13,7 @@ namespace hdc::ascend {
 constexpr size_t kPlugSize = kMaxSegment + 1;
 
 // Counts the sessions of a client or a server that have not been closed here.
-struct Tally {
+struct SessionCount {
     int sessions = 0; // under the TableLock
 };
 
@@ -21,10 +21,11 @@ using NativeSession = std::unique_ptr<hdc_session, decltype(&hdc_session_close)>
 
 class Session final : public Target {
 public:
-    Session(NativeSession native, Endpoint where, std::shared_ptr<Tally> tally);
+    Session(NativeSession native, Endpoint where, std::shared_ptr<SessionCount> count);
 
-    // Issues a handle, or null if the table is full. `tally` must count the session already.
-    static HDC_SESSION open(NativeSession native, Endpoint where, std::shared_ptr<Tally> tally);
+    // Issues a handle, or null if the table is full. `count` must count the session already.
+    static HDC_SESSION open(NativeSession native, Endpoint where,
+                            std::shared_ptr<SessionCount> count);
 
     // False if another call closed it first.
     bool close(drvHdcSessionCloseType type);
@@ -56,7 +57,7 @@ private:
     void plug() const;
 
     const NativeSession native_;
-    const std::shared_ptr<Tally> tally_;
+    const std::shared_ptr<SessionCount> count_;
     std::atomic<uint64_t> uses_ = 0;
 };
 

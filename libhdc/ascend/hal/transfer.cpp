@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "ascend/hal/callbacks.hpp"
-#include "ascend/hal/descriptor.hpp"
+#include "ascend/hal/message.hpp"
 #include "ascend/hal/pin.hpp"
 #include "ascend/resume.hpp"
 
@@ -79,7 +79,7 @@ template <class Call>
 }
 
 // Another thread may take the message that was measured, so the taking checks the size again.
-ssize_t take(Session &session, Descriptor &into, size_t offset, Deadline deadline)
+ssize_t take(Session &session, Message &into, size_t offset, Deadline deadline)
 {
     for (bool measure = into.capacity == offset;; measure = true) {
         if (measure) {
@@ -98,7 +98,7 @@ ssize_t take(Session &session, Descriptor &into, size_t offset, Deadline deadlin
     }
 }
 
-drvError_t deliver(Descriptor &into, ssize_t size, int taken, int *count)
+drvError_t deliver(Message &into, ssize_t size, int taken, int *count)
 {
     into.slot = {into.room, static_cast<int>(size)};
     *count = taken;
@@ -108,7 +108,7 @@ drvError_t deliver(Descriptor &into, ssize_t size, int taken, int *count)
 [[gnu::noinline]] drvError_t receive(HDC_SESSION handle, drvHdcMsg *msg, int most, UINT64 flag,
                                      int *count, UINT32 timeout)
 {
-    Descriptor *into = Descriptor::from(msg);
+    Message *into = Message::from(msg);
     if (!into || into->slot.pBuf || !count)
         return DRV_ERROR_INVALID_VALUE;
     int taken = 1;
@@ -127,7 +127,7 @@ drvError_t deliver(Descriptor &into, ssize_t size, int taken, int *count)
 
 [[gnu::noinline]] drvError_t send(HDC_SESSION handle, drvHdcMsg *msg, UINT64 flag, UINT32 timeout)
 {
-    const Descriptor *from = Descriptor::from(msg);
+    const Message *from = Message::from(msg);
     if (!from || !from->slot.pBuf || from->slot.len < 1)
         return DRV_ERROR_INVALID_VALUE;
     const ssize_t code = with_session(handle, [&](Session &session) -> ssize_t {
@@ -147,7 +147,7 @@ drvError_t deliver(Descriptor &into, ssize_t size, int taken, int *count)
 
 drvError_t halHdcSend(HDC_SESSION session, drvHdcMsg *msg, UINT64 flag, UINT32 timeout)
 {
-    const Descriptor *from = Descriptor::from(msg);
+    const Message *from = Message::from(msg);
     if (flag || !from || static_cast<unsigned>(from->slot.len) - 1 >= kMaxSegment) [[unlikely]]
         return send(session, msg, flag, timeout);
     if (const Pin pin(session); pin) [[likely]]
@@ -159,7 +159,7 @@ drvError_t halHdcSend(HDC_SESSION session, drvHdcMsg *msg, UINT64 flag, UINT32 t
 drvError_t halHdcRecv(HDC_SESSION session, drvHdcMsg *msg, int, UINT64 flag, int *count,
                       UINT32 timeout)
 {
-    Descriptor *into = Descriptor::from(msg);
+    Message *into = Message::from(msg);
     if (flag || !into || into->slot.pBuf || into->capacity - 1 >= kMaxSegment || !count)
         [[unlikely]]
         return receive(session, msg, 1, flag, count, timeout);

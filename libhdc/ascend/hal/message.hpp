@@ -8,23 +8,23 @@ namespace hdc::ascend {
 
 // A drvHdcMsg with its one slot, and behind them the room that receives fill. The room outlasts a
 // reuse, so that the next message can be taken without measuring it first.
-struct Descriptor {
+struct Message {
     int count;
     drvHdcMsgBuf slot;
     char *room;
     size_t capacity;
 
     // Null unless it has its one slot.
-    static Descriptor *from(drvHdcMsg *msg)
+    static Message *from(drvHdcMsg *msg)
     {
-        auto *descriptor = reinterpret_cast<Descriptor *>(msg);
-        return descriptor && descriptor->count == 1 ? descriptor : nullptr;
+        auto *message = reinterpret_cast<Message *>(msg);
+        return message && message->count == 1 ? message : nullptr;
     }
 
     // Keeps what the room holds. False if there is no memory.
     bool reserve(size_t size);
 };
 
-static_assert(offsetof(Descriptor, slot) == offsetof(drvHdcMsg, bufList));
+static_assert(offsetof(Message, slot) == offsetof(drvHdcMsg, bufList));
 
 } // namespace hdc::ascend

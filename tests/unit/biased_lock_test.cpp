@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The biased lock and the doorbell's handshake.
-#include "base/gate.hpp"
+#include "base/biased_lock.hpp"
 #include "session/doorbell.hpp"
 #include "support/harness.hpp"
 
@@ -9,17 +9,17 @@
 namespace hdc::test {
 namespace {
 
-using InnerGate = Gate<GateLevel::inner>;
+using InnerLock = BiasedLock<LockLevel::inner>;
 
-bool is_biased_to_this_thread(const InnerGate &gate)
+bool is_biased_to_this_thread(const InnerLock &gate)
 {
-    return static_cast<bool>(InnerGate::Shortcut(gate));
+    return static_cast<bool>(InnerLock::FastGuard(gate));
 }
 
-void earn_bias(InnerGate &gate)
+void earn_bias(InnerLock &gate)
 {
     for (int turn = 0; turn < 100'000 && !is_biased_to_this_thread(gate); turn++)
-        const InnerGate::Lock lock(gate);
+        const InnerLock::Lock lock(gate);
     ASSERT_TRUE(is_biased_to_this_thread(gate));
 }
 
@@ -32,11 +32,11 @@ protected:
     }
 };
 
-using BiasedGate = WithMembarrier;
+using BiasedLocks = WithMembarrier;
 
-TEST_F(BiasedGate, PassesFromThreadToThread)
+TEST_F(BiasedLocks, PassesFromThreadToThread)
 {
-    InnerGate gate;
+    InnerLock gate;
     EXPECT_FALSE(is_biased_to_this_thread(gate));
     earn_bias(gate);
     std::thread([&] {
@@ -47,18 +47,18 @@ TEST_F(BiasedGate, PassesFromThreadToThread)
     earn_bias(gate);
 }
 
-TEST_F(BiasedGate, KeepsAThreadOutWhileItsOwnerIsInside)
+TEST_F(BiasedLocks, KeepsAThreadOutWhileItsOwnerIsInside)
 {
-    InnerGate gate;
+    InnerLock gate;
     earn_bias(gate);
     std::atomic<pid_t> task = 0;
     std::atomic<bool> entered = false;
     std::thread intruder;
     {
-        const InnerGate::Lock lock(gate);
+        const InnerLock::Lock lock(gate);
         intruder = std::thread([&] {
             task = gettid();
-            const InnerGate::Lock second(gate);
+            const InnerLock::Lock second(gate);
             entered = true;
         });
         EXPECT_TRUE(eventually([&] { return entered || (task && asleep(task)); }));
@@ -68,22 +68,22 @@ TEST_F(BiasedGate, KeepsAThreadOutWhileItsOwnerIsInside)
     EXPECT_TRUE(entered);
 }
 
-TEST_F(BiasedGate, ExcludesThreadsThatRaceForTheBias)
+TEST_F(BiasedLocks, ExcludesThreadsThatRaceForTheBias)
 {
     // Fresh gates, since one that has often changed hands is slow to take a bias again.
     for (size_t round = scaled(200); round > 0; round--) {
-        InnerGate gate;
-        Gate<GateLevel::outer> outer;
+        InnerLock gate;
+        BiasedLock<LockLevel::outer> outer;
         uint64_t counter = 0;
         const auto count = [&] {
             for (int turn = 0; turn < 3000; turn++) {
-                const InnerGate::Lock lock(gate);
+                const InnerLock::Lock lock(gate);
                 counter++;
             }
         };
         std::thread rival(count);
         {
-            const Gate<GateLevel::outer>::Lock lock(outer);
+            const BiasedLock<LockLevel::outer>::Lock lock(outer);
             count();
         }
         rival.join();
@@ -91,12 +91,12 @@ TEST_F(BiasedGate, ExcludesThreadsThatRaceForTheBias)
     }
 }
 
-TEST_F(BiasedGate, TurnsAForkedChildAway)
+TEST_F(BiasedLocks, TurnsAForkedChildAway)
 {
-    InnerGate gate;
+    InnerLock gate;
     earn_bias(gate);
     Child([&] {
-        InnerGate own;
+        InnerLock own;
         earn_bias(own);
         EXPECT_FALSE(is_biased_to_this_thread(gate));
     }).join();

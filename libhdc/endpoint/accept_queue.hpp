@@ -13,18 +13,18 @@ namespace hdc {
 
 // A listening socket and the clients that have connected but not finished their handshake, so that
 // a silent one holds up nobody. Any thread may call it, and no call waits.
-class Lobby {
+class AcceptQueue {
 public:
     static constexpr size_t kCapacity = 256;
 
-    Lobby(Address address, Fd socket, SocketFile file, Epoll epoll);
+    AcceptQueue(Address address, Fd socket, SocketFile file, Epoll epoll);
 
     // A child in the middle of a fork or a spawn may still hold the socket.
-    ~Lobby() { shutdown(socket_.get(), SHUT_RDWR); }
+    ~AcceptQueue() { shutdown(socket_.get(), SHUT_RDWR); }
 
-    // The oldest client that may have something to say; park it again if it has not.
+    // The oldest client that may have something to say; postpone it again if it has not.
     Result<std::optional<Connection>> next();
-    Result<> park(Connection client);
+    Result<> postpone(Connection client);
 
     // The clients that have spoken and are still there, oldest first.
     Result<std::vector<ucred>> waiting();
@@ -38,7 +38,7 @@ public:
     int fd() const { return epoll_.fd(); }
 
 private:
-    struct Parked {
+    struct Pending {
         Connection client;
         uint32_t events;
     };
@@ -46,7 +46,7 @@ private:
     Result<> check_open() const;
     Result<std::optional<Connection>> take_from_backlog();
     Result<> add(Connection client);
-    Connection remove(std::vector<Parked>::iterator parked);
+    Connection remove(std::vector<Pending>::iterator pending);
     void refresh_events();
 
     Address address_;
@@ -55,7 +55,7 @@ private:
     Epoll epoll_;
 
     std::mutex mutex_;
-    std::vector<Parked> parked_; // oldest first
+    std::vector<Pending> pending_; // oldest first
     bool shut_down_ = false;
 };
 

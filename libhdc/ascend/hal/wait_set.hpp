@@ -12,7 +12,7 @@
 
 namespace hdc::ascend {
 
-class Watchlist;
+class WaitSet;
 
 enum class Readiness {
     armed,     // its descriptor will tell of any change
@@ -34,12 +34,12 @@ public:
     void stop_being_watched();
 
     const Endpoint endpoint;
-    std::weak_ptr<Watchlist> epoll; // under the TableLock
+    std::weak_ptr<WaitSet> epoll; // under the TableLock
 };
 
 // Waits for targets. Their descriptors are watched by edge, and a target is looked at again and
 // again until it is armed, so readiness always comes from its state. Any thread may call it.
-class Watchlist {
+class WaitSet {
 public:
     struct Entry {
         std::shared_ptr<Target> target;
@@ -50,14 +50,14 @@ public:
     // Runs under the list's lock.
     using Look = std::function<Readiness(const Entry &)>;
 
-    static Result<std::shared_ptr<Watchlist>> create();
+    static Result<std::shared_ptr<WaitSet>> create();
 
     // Fails with EEXIST, or with ESHUTDOWN if the target is retired.
     Result<> add(std::shared_ptr<Target> target, drvHdcEvent wanted);
     void remove(const Target &target);
 
     // Has the target looked at although its descriptor gave no sign.
-    void nudge(const Target &target);
+    void notify(const Target &target);
 
     // Returns how many were ready, up to `most`, or 0 at the deadline. Fails with ESHUTDOWN.
     Result<size_t> wait(size_t most, Deadline deadline, const Look &look);
@@ -70,7 +70,7 @@ private:
         bool unsettled = false;
     };
 
-    Watchlist(Epoll epoll, Fd bell) : epoll_(std::move(epoll)), bell_(std::move(bell)) {}
+    WaitSet(Epoll epoll, Fd bell) : epoll_(std::move(epoll)), bell_(std::move(bell)) {}
 
     Result<> watch(int fd, const void *handle) const;
     void suspect(const void *handle);

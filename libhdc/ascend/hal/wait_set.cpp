@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "ascend/hal/watchlist.hpp"
+#include "ascend/hal/wait_set.hpp"
 
 #include "ascend/hal/callbacks.hpp"
 
@@ -16,7 +16,7 @@ constexpr int kEdgesAtOnce = 1024;
 
 void Target::stop_being_watched()
 {
-    std::shared_ptr<Watchlist> set;
+    std::shared_ptr<WaitSet> set;
     {
         const TableLock lock;
         set = epoll.lock();
@@ -26,16 +26,16 @@ void Target::stop_being_watched()
     callbacks::forget(*this);
 }
 
-Result<std::shared_ptr<Watchlist>> Watchlist::create()
+Result<std::shared_ptr<WaitSet>> WaitSet::create()
 {
     Epoll epoll = HDC_TRY(Epoll::create());
     Fd bell = HDC_TRY(Fd::create("create an eventfd", [] { return eventfd(0, EFD_CLOEXEC); }));
-    std::shared_ptr<Watchlist> list(new Watchlist(std::move(epoll), std::move(bell)));
+    std::shared_ptr<WaitSet> list(new WaitSet(std::move(epoll), std::move(bell)));
     HDC_TRY(list->watch(list->bell_.get(), nullptr));
     return list;
 }
 
-Result<> Watchlist::add(std::shared_ptr<Target> target, drvHdcEvent wanted)
+Result<> WaitSet::add(std::shared_ptr<Target> target, drvHdcEvent wanted)
 {
     const std::lock_guard lock(mutex_);
     if (closed_ || target->retired())
@@ -50,7 +50,7 @@ Result<> Watchlist::add(std::shared_ptr<Target> target, drvHdcEvent wanted)
     return added;
 }
 
-void Watchlist::remove(const Target &target)
+void WaitSet::remove(const Target &target)
 {
     const std::lock_guard lock(mutex_);
     if (const auto gone = watched_.extract(target.handle())) {
@@ -59,14 +59,14 @@ void Watchlist::remove(const Target &target)
     }
 }
 
-void Watchlist::nudge(const Target &target)
+void WaitSet::notify(const Target &target)
 {
     const std::lock_guard lock(mutex_);
     suspect(target.handle());
     wake_a_waiter();
 }
 
-Result<size_t> Watchlist::wait(size_t most, Deadline deadline, const Look &look)
+Result<size_t> WaitSet::wait(size_t most, Deadline deadline, const Look &look)
 {
     std::unique_lock lock(mutex_);
     Round round;
@@ -86,12 +86,12 @@ Result<size_t> Watchlist::wait(size_t most, Deadline deadline, const Look &look)
     return round.ready;
 }
 
-void Watchlist::close()
+void WaitSet::close()
 {
     const std::lock_guard lock(mutex_);
     closed_ = true;
     for (const auto &[handle, watched] : watched_) {
-        const TableLock table;
+        const TableLock table_lock;
         if (watched.entry.target->epoll.lock().get() == this)
             watched.entry.target->epoll.reset();
     }
@@ -100,12 +100,12 @@ void Watchlist::close()
     wake_a_waiter();
 }
 
-Result<> Watchlist::watch(int fd, const void *handle) const
+Result<> WaitSet::watch(int fd, const void *handle) const
 {
     return epoll_.add(fd, reinterpret_cast<uintptr_t>(handle), EPOLLIN | EPOLLET);
 }
 
-void Watchlist::suspect(const void *handle)
+void WaitSet::suspect(const void *handle)
 {
     const auto found = watched_.find(handle);
     if (found != watched_.end() && !std::exchange(found->second.entry.suspect, true))
@@ -113,13 +113,13 @@ void Watchlist::suspect(const void *handle)
 }
 
 // Each write is a new edge, so the bell is never read.
-void Watchlist::wake_a_waiter() const
+void WaitSet::wake_a_waiter() const
 {
     if (waiters_ > 0)
         eventfd_write(bell_.get(), 1);
 }
 
-Result<> Watchlist::gather(std::unique_lock<std::mutex> &lock, int64_t timeout_ns)
+Result<> WaitSet::gather(std::unique_lock<std::mutex> &lock, int64_t timeout_ns)
 {
     const int64_t timeout_ms = timeout_ns / kMillisecond + (timeout_ns % kMillisecond != 0);
     epoll_event edges[kEdgesAtOnce];
@@ -138,7 +138,7 @@ Result<> Watchlist::gather(std::unique_lock<std::mutex> &lock, int64_t timeout_n
 }
 
 // Those that stay go to the back, so that each gets its turn.
-Watchlist::Round Watchlist::look_at_suspects(size_t most, const Look &look)
+WaitSet::Round WaitSet::look_at_suspects(size_t most, const Look &look)
 {
     Round round;
     for (size_t left = suspects_.size(); left > 0 && round.ready < most; left--) {

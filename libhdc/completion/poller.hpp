@@ -11,9 +11,9 @@ namespace hdc {
 // The kernel's side of a completion queue: an edge-triggered epoll set of sockets and one eventfd.
 // The module signals that eventfd, and a second set then says which of its sessions it meant. One
 // thread at a time may call it, but any may call raise() and fd().
-class Edges {
+class Poller {
 public:
-    static Result<Edges> create();
+    static Result<Poller> create();
 
     // `link` is null for a descriptor that is no session's. Says whether the module signals for it.
     Result<bool> add(int descriptor, Link *link, void *owner);
@@ -33,7 +33,7 @@ public:
     }
 
 private:
-    Edges(Epoll all, Fd eventfd) : all_(std::move(all)), eventfd_(std::move(eventfd)) {}
+    Poller(Epoll all, Fd eventfd) : all_(std::move(all)), eventfd_(std::move(eventfd)) {}
 
     // Says whether the eventfd had an edge.
     template <class Handle>

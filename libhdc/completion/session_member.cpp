@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "completion/watchers.hpp"
+#include "completion/session_member.hpp"
 
 #include <poll.h>
 
@@ -15,14 +15,14 @@ public:
     {
         paused_.store(paused);
         if (!paused)
-            nudge();
+            notify();
     }
 
 private:
     void found_no_room() override
     {
         if (!wants_room_.exchange(true))
-            nudge();
+            notify();
     }
 
     // A receive that arms the descriptor also clears it of rings for room.
@@ -30,7 +30,7 @@ private:
     {
         note_caught_up();
         if (wants_room_.load())
-            nudge();
+            notify();
     }
 
     void start() override
@@ -44,10 +44,10 @@ private:
     {
         uint32_t events = 0;
         int status = 0;
-        const Receiver::Sight sight = session().receiver.look();
-        if (sight == Receiver::Sight::nothing) {
+        const Receiver::Next next = session().receiver.look();
+        if (next == Receiver::Next::nothing) {
             note_caught_up();
-        } else if (sight == Receiver::Sight::message) {
+        } else if (next == Receiver::Next::message) {
             events = paused_.load(std::memory_order_relaxed) ? 0 : HDC_CQ_DATA;
         } else if (!std::exchange(end_reported_, true)) {
             events = HDC_CQ_ENDED;
@@ -76,7 +76,7 @@ private:
 class ListenerMember final : public Member {
 public:
     explicit ListenerMember(Listener &listener)
-        : Member(listener.lobby.fd()), lobby_(listener.lobby)
+        : Member(listener.clients.fd()), clients_(listener.clients)
     {
     }
 
@@ -89,7 +89,7 @@ private:
     {
         if (!has_news())
             return 0;
-        end_reported_ = lobby_.is_shut_down();
+        end_reported_ = clients_.is_shut_down();
         room[0] = end_reported_ ? hdc_completion{cookie(), 0, 0, HDC_CQ_ENDED, -ESHUTDOWN}
                                 : hdc_completion{cookie(), 0, 0, HDC_CQ_CONNECTION, 0};
         return 1;
@@ -101,15 +101,15 @@ private:
     bool has_news() const
     {
         Deadline at_once(0);
-        return !end_reported_ && await_readable(lobby_.fd(), at_once).value_or(true);
+        return !end_reported_ && await_readable(clients_.fd(), at_once).value_or(true);
     }
 
-    Lobby &lobby_;
+    AcceptQueue &clients_;
     bool end_reported_ = false;
 };
 
 template <class Kind, class Watched>
-Result<> add(CompletionQueue &queue, Watched &watched, WatcherSlot &slot, uint64_t cookie)
+Result<> add(CompletionQueue &queue, Watched &watched, ObserverSlot &slot, uint64_t cookie)
 {
     if (!slot.get())
         slot.install(std::make_unique<Kind>(watched));
@@ -125,7 +125,7 @@ Failure not_a_member()
 }
 
 template <class Kind>
-Result<> remove(CompletionQueue &queue, const WatcherSlot &slot)
+Result<> remove(CompletionQueue &queue, const ObserverSlot &slot)
 {
     HDC_TRY(queue.origin.check());
     auto *member = dynamic_cast<Kind *>(slot.get());
@@ -139,42 +139,42 @@ Result<> remove(CompletionQueue &queue, const WatcherSlot &slot)
 Result<> add_to_queue(CompletionQueue &queue, Session &session, uint64_t cookie)
 {
     HDC_TRY(session.channel.origin.check());
-    return add<SessionMember>(queue, session, session.channel.watcher, cookie);
+    return add<SessionMember>(queue, session, session.channel.observer, cookie);
 }
 
 Result<> add_to_queue(CompletionQueue &queue, Listener &listener, uint64_t cookie)
 {
     HDC_TRY(listener.origin.check());
-    return add<ListenerMember>(queue, listener, listener.watcher, cookie);
+    return add<ListenerMember>(queue, listener, listener.observer, cookie);
 }
 
 Result<> remove_from_queue(CompletionQueue &queue, Session &session)
 {
     HDC_TRY(session.channel.origin.check());
-    return remove<SessionMember>(queue, session.channel.watcher);
+    return remove<SessionMember>(queue, session.channel.observer);
 }
 
 Result<> remove_from_queue(CompletionQueue &queue, Listener &listener)
 {
     HDC_TRY(listener.origin.check());
-    return remove<ListenerMember>(queue, listener.watcher);
+    return remove<ListenerMember>(queue, listener.observer);
 }
 
 Result<> pause_in_queue(CompletionQueue &queue, Session &session, bool paused)
 {
     HDC_TRY(session.channel.origin.check());
-    auto *member = dynamic_cast<SessionMember *>(session.channel.watcher.get());
+    auto *member = dynamic_cast<SessionMember *>(session.channel.observer.get());
     if (!member || !queue.contains(*member))
         return not_a_member();
     member->pause(paused);
     return {};
 }
 
-bool is_unwatched(Session &session)
+bool is_unobserved(Session &session)
 {
-    Watcher *watcher = session.channel.watcher.get();
-    auto *member = dynamic_cast<SessionMember *>(watcher);
-    return !watcher || (member && !member->in_queue());
+    Observer *observer = session.channel.observer.get();
+    auto *member = dynamic_cast<SessionMember *>(observer);
+    return !observer || (member && !member->in_queue());
 }
 
 } // namespace hdc

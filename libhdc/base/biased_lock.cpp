@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "base/gate.hpp"
+#include "base/biased_lock.hpp"
 
 #include "base/deadline.hpp"
 #include "base/membarrier.hpp"
@@ -14,25 +14,26 @@ constexpr unsigned kLongestStreakNeeded = 16384;
 constexpr int kSpinsBeforeNapping = 1000;
 
 // Shared by the threads that have no seat of their own. No gate is ever biased to it.
-Seat standing_room;
+ThreadRecord standing_room;
 
 std::mutex pool_mutex;
-Seat *free_seats;
+ThreadRecord *free_seats;
 pthread_key_t seat_key;
 bool seats_ready;
 
 void vacate(void *seat)
 {
     const std::lock_guard lock(pool_mutex);
-    static_cast<Seat *>(seat)->next_free = std::exchange(free_seats, static_cast<Seat *>(seat));
-    this_seat = &standing_room;
+    static_cast<ThreadRecord *>(seat)->next_free =
+        std::exchange(free_seats, static_cast<ThreadRecord *>(seat));
+    this_thread_record = &standing_room;
 }
 
 // The child gives up every seat, so that each inherited gate turns it away.
 void abandon_seats()
 {
     free_seats = nullptr;
-    this_seat = &standing_room;
+    this_thread_record = &standing_room;
     pthread_setspecific(seat_key, nullptr);
     pool_mutex.unlock();
 }
@@ -49,29 +50,29 @@ bool take_seat()
     if (!seats_ready)
         return false;
     const std::lock_guard lock(pool_mutex);
-    Seat *seat =
-        free_seats ? std::exchange(free_seats, free_seats->next_free) : new (std::nothrow) Seat{};
+    ThreadRecord *seat = free_seats ? std::exchange(free_seats, free_seats->next_free)
+                                    : new (std::nothrow) ThreadRecord{};
     if (!seat)
         return false;
-    this_seat = seat;
+    this_thread_record = seat;
     pthread_setspecific(seat_key, seat);
     return true;
 }
 
 } // namespace
 
-constinit thread_local Seat *this_seat = &standing_room;
+constinit thread_local ThreadRecord *this_thread_record = &standing_room;
 
-void GateBias::lock_and_revoke(GateLevel level)
+void LockBias::lock_and_revoke(LockLevel level)
 {
     mutex_.lock();
     revoke(level);
     consider_bias();
 }
 
-void GateBias::revoke(GateLevel level)
+void LockBias::revoke(LockLevel level)
 {
-    const Seat *owner = owner_.load(std::memory_order_relaxed);
+    const ThreadRecord *owner = owner_.load(std::memory_order_relaxed);
     if (!owner)
         return;
     owner_.store(nullptr, std::memory_order_relaxed);
@@ -89,17 +90,17 @@ void GateBias::revoke(GateLevel level)
     streak_needed_ = std::min(2 * streak_needed_, kLongestStreakNeeded);
 }
 
-void GateBias::consider_bias()
+void LockBias::consider_bias()
 {
-    streak_ = last_ == this_seat ? streak_ + 1 : 0;
-    last_ = this_seat;
+    streak_ = last_ == this_thread_record ? streak_ + 1 : 0;
+    last_ = this_thread_record;
     if (streak_ < streak_needed_ || !membarrier::available())
         return;
     // Threads in the standing room cannot be told apart, so their streak only earns a seat.
-    if (this_seat == &standing_room)
+    if (this_thread_record == &standing_room)
         take_seat();
     else
-        owner_.store(this_seat, std::memory_order_relaxed);
+        owner_.store(this_thread_record, std::memory_order_relaxed);
 }
 
 } // namespace hdc

@@ -1,42 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "endpoint/lobby.hpp"
+#include "endpoint/accept_queue.hpp"
 
 namespace hdc {
 
-Lobby::Lobby(Address address, Fd socket, SocketFile file, Epoll epoll)
+AcceptQueue::AcceptQueue(Address address, Fd socket, SocketFile file, Epoll epoll)
     : address_(std::move(address)), socket_(std::move(socket)), file_(std::move(file)),
       epoll_(std::move(epoll))
 {
 }
 
-Result<std::optional<Connection>> Lobby::next()
+Result<std::optional<Connection>> AcceptQueue::next()
 {
     const std::lock_guard lock(mutex_);
     HDC_TRY(check_open());
     refresh_events();
-    const auto spoken = std::ranges::find_if(parked_, &Parked::events);
-    if (spoken != parked_.end())
+    const auto spoken = std::ranges::find_if(pending_, &Pending::events);
+    if (spoken != pending_.end())
         return remove(spoken);
     return take_from_backlog();
 }
 
-Result<> Lobby::park(Connection client)
+Result<> AcceptQueue::postpone(Connection client)
 {
     const std::lock_guard lock(mutex_);
     HDC_TRY(check_open());
-    if (parked_.size() >= kCapacity) {
-        const auto silent = std::ranges::find(parked_, 0U, &Parked::events);
-        if (silent != parked_.end())
+    if (pending_.size() >= kCapacity) {
+        const auto silent = std::ranges::find(pending_, 0U, &Pending::events);
+        if (silent != pending_.end())
             remove(silent);
     }
     return add(std::move(client));
 }
 
-Result<std::vector<ucred>> Lobby::waiting()
+Result<std::vector<ucred>> AcceptQueue::waiting()
 {
     const std::lock_guard lock(mutex_);
     HDC_TRY(check_open());
-    while (parked_.size() < kCapacity) {
+    while (pending_.size() < kCapacity) {
         auto client = HDC_TRY(take_from_backlog());
         if (!client)
             break;
@@ -44,40 +44,40 @@ Result<std::vector<ucred>> Lobby::waiting()
     }
     refresh_events();
     std::vector<ucred> clients;
-    for (auto i = std::ssize(parked_) - 1; i >= 0; i--)
-        if (parked_[i].events & EPOLLHUP)
-            remove(parked_.begin() + i);
-    for (const Parked &parked : parked_)
-        if (parked.events)
-            clients.push_back(parked.client.peer());
+    for (auto i = std::ssize(pending_) - 1; i >= 0; i--)
+        if (pending_[i].events & EPOLLHUP)
+            remove(pending_.begin() + i);
+    for (const Pending &pending : pending_)
+        if (pending.events)
+            clients.push_back(pending.client.peer());
     return clients;
 }
 
-void Lobby::shut_down()
+void AcceptQueue::shut_down()
 {
     const std::lock_guard lock(mutex_);
     shut_down_ = true;
     shutdown(socket_.get(), SHUT_RDWR);
-    while (!parked_.empty())
-        remove(parked_.end() - 1);
+    while (!pending_.empty())
+        remove(pending_.end() - 1);
     while (take_from_backlog().value_or(std::nullopt)) {
     }
 }
 
-bool Lobby::is_shut_down()
+bool AcceptQueue::is_shut_down()
 {
     const std::lock_guard lock(mutex_);
     return shut_down_;
 }
 
-Result<> Lobby::check_open() const
+Result<> AcceptQueue::check_open() const
 {
     if (shut_down_)
         return fail_plainly(ESHUTDOWN, "the listener has been shut down");
     return {};
 }
 
-Result<std::optional<Connection>> Lobby::take_from_backlog()
+Result<std::optional<Connection>> AcceptQueue::take_from_backlog()
 {
     Fd socket;
     {
@@ -92,31 +92,31 @@ Result<std::optional<Connection>> Lobby::take_from_backlog()
     return HDC_TRY(Connection::adopt(std::move(socket)));
 }
 
-Result<> Lobby::add(Connection client)
+Result<> AcceptQueue::add(Connection client)
 {
-    parked_.reserve(kCapacity);
+    pending_.reserve(kCapacity);
     HDC_TRY(epoll_.add(client.fd(), client.fd()));
-    parked_.push_back({std::move(client), 0});
+    pending_.push_back({std::move(client), 0});
     return {};
 }
 
-Connection Lobby::remove(std::vector<Parked>::iterator parked)
+Connection AcceptQueue::remove(std::vector<Pending>::iterator pending)
 {
-    Connection client = std::move(parked->client);
+    Connection client = std::move(pending->client);
     epoll_.remove(client.fd());
-    parked_.erase(parked);
+    pending_.erase(pending);
     return client;
 }
 
-void Lobby::refresh_events()
+void AcceptQueue::refresh_events()
 {
-    if (parked_.empty())
+    if (pending_.empty())
         return;
     epoll_event events[kCapacity + 1];
     for (const epoll_event &event : epoll_.ready(events))
-        for (Parked &parked : parked_)
-            if (event.data.u64 == static_cast<uint64_t>(parked.client.fd()))
-                parked.events = event.events;
+        for (Pending &pending : pending_)
+            if (event.data.u64 == static_cast<uint64_t>(pending.client.fd()))
+                pending.events = event.events;
 }
 
 } // namespace hdc

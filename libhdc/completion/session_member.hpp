@@ -17,6 +17,6 @@ Result<> remove_from_queue(CompletionQueue &queue, Listener &listener);
 Result<> pause_in_queue(CompletionQueue &queue, Session &session, bool paused);
 
 // Whether the session has no member, or one that may be replaced.
-bool is_unwatched(Session &session);
+bool is_unobserved(Session &session);
 
 } // namespace hdc

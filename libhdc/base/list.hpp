@@ -6,40 +6,40 @@
 namespace hdc {
 
 template <class Item>
-class Rota;
+class List;
 
-// Makes an Item able to stand in one Rota<Item> at a time.
+// Makes an Item able to stand in one List<Item> at a time.
 template <class Item>
-class RotaPlace {
+class ListNode {
 public:
-    const Rota<Item> *rota() const { return rota_; }
+    const List<Item> *list() const { return list_; }
 
-    void leave_rota()
+    void unlink()
     {
-        if (rota_)
-            rota_->remove(*this);
+        if (list_)
+            list_->remove(*this);
     }
 
 private:
     friend Item;
-    friend Rota<Item>;
+    friend List<Item>;
 
-    RotaPlace() = default;
+    ListNode() = default;
 
-    Rota<Item> *rota_ = nullptr;
-    RotaPlace *next_ = nullptr;
-    RotaPlace *previous_ = nullptr;
+    List<Item> *list_ = nullptr;
+    ListNode *next_ = nullptr;
+    ListNode *previous_ = nullptr;
 };
 
 // A circle of items that take turns. It neither owns nor allocates.
 template <class Item>
-class Rota {
-    using Place = RotaPlace<Item>;
+class List {
+    using Place = ListNode<Item>;
 
 public:
-    Rota() = default;
-    Rota(const Rota &) = delete;
-    Rota &operator=(const Rota &) = delete;
+    List() = default;
+    List(const List &) = delete;
+    List &operator=(const List &) = delete;
 
     bool empty() const { return !front_; }
     size_t size() const { return size_; }
@@ -48,21 +48,21 @@ public:
     // Sends the front item to the back.
     void turn() { front_ = front_->next_; }
 
-    Item &take_turn()
+    Item &next_in_turn()
     {
         Item &item = front();
         turn();
         return item;
     }
 
-    // These take the item out of any rota that it is in.
+    // These take the item out of any list that it is in.
     void push_back(Place &place)
     {
-        place.leave_rota();
+        place.unlink();
         if (!front_)
             front_ = place.previous_ = &place;
         Place *last = front_->previous_;
-        place.rota_ = this;
+        place.list_ = this;
         place.previous_ = last;
         place.next_ = front_;
         last->next_ = front_->previous_ = &place;
@@ -92,7 +92,7 @@ private:
     {
         place.previous_->next_ = place.next_;
         place.next_->previous_ = place.previous_;
-        place.rota_ = nullptr;
+        place.list_ = nullptr;
         if (--size_ == 0)
             front_ = nullptr;
         else if (front_ == &place)

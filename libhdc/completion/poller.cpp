@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "completion/edges.hpp"
+#include "completion/poller.hpp"
 
 #include "base/eventfd.hpp"
 
@@ -11,15 +11,15 @@ constexpr uint32_t kEdge = EPOLLIN | EPOLLRDHUP | EPOLLET;
 } // namespace
 
 // Every signal is an edge whatever the count, so the eventfd is never read.
-Result<Edges> Edges::create()
+Result<Poller> Poller::create()
 {
     Epoll all = HDC_TRY(Epoll::create());
     Fd event = HDC_TRY(create_eventfd());
     HDC_TRY(all.add(event.get(), 0, kEdge));
-    return Edges(std::move(all), std::move(event));
+    return Poller(std::move(all), std::move(event));
 }
 
-Result<bool> Edges::add(int descriptor, Link *link, void *owner)
+Result<bool> Poller::add(int descriptor, Link *link, void *owner)
 {
     const auto key = reinterpret_cast<uintptr_t>(owner);
     if (!link || link->backend() != HDC_BACKEND_KMOD) {
@@ -35,14 +35,14 @@ Result<bool> Edges::add(int descriptor, Link *link, void *owner)
     return signalling;
 }
 
-void Edges::remove(int descriptor, Link *signalling)
+void Poller::remove(int descriptor, Link *signalling)
 {
     (signalling ? *module_sessions_ : all_).remove(descriptor);
     if (signalling)
         std::ignore = signalling->signal_eventfd(-1);
 }
 
-void Edges::raise() const
+void Poller::raise() const
 {
     eventfd_write(eventfd_.get(), 1);
 }
