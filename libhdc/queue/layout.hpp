@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/cpu.hpp"
+#include "base/relaxed.hpp"
 #include "queue/event.hpp"
 #include "queue/queue_set.hpp"
-#include "queue/relaxed.hpp"
 #include "queue/size_class.hpp"
 
 // Everything that the members of a group share. All of it starts as zeros. Loads and

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-namespace hdc::queue {
+namespace hdc {
 
 // A value whose loads and stores are whole but order nothing: a hint, or a field that is read
 // ahead of the check that validates it.
@@ -27,4 +27,4 @@ private:
     std::atomic<T> value_;
 };
 
-} // namespace hdc::queue
+} // namespace hdc
