@@ -3,10 +3,10 @@
 
 using namespace hdc;
 using namespace hdc::api;
-using queue::BufferIndex;
-using queue::Buffers;
+using pool::BufferIndex;
+using pool::Buffers;
+using pool::index_of;
 using queue::Group;
-using queue::index_of;
 
 namespace {
 

@@ -36,7 +36,7 @@ void hdc_group_leave(hdc_group *group)
 int hdc_group_trim(hdc_group *group)
 {
     return with_group(group, [](Group &member) {
-        member.heap.sweep(queue::Heap::Sweep::all_free_spans);
+        member.heap.sweep(pool::Heap::Sweep::all_free_spans);
         return Result<>();
     });
 }

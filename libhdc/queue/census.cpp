@@ -8,14 +8,14 @@ namespace hdc::queue {
 hdc_group_info describe_group(const Group &group)
 {
     hdc_group_info info{};
-    info.pool_size = uint64_t{group.memory.chunk_count()} * kChunkSize;
+    info.pool_size = uint64_t{group.memory.chunk_count()} * pool::kChunkSize;
     info.committed_bytes = group.heap.committed_bytes();
     group.heap.for_each_buffer([&](BufferIndex, const Header &header, State state) {
         const State::Kind kind = state.kind();
         if (kind == State::absent || kind == State::free || kind == State::reserved)
             return;
         info.buffers++;
-        if (header.size_class != kReferenceClass)
+        if (header.size_class != pool::kReferenceClass)
             info.used_bytes += header.size;
     });
     for (const Member &member : group.memory.root().members)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/buffers.hpp"
+#include "pool/buffers.hpp"
 #include "queue/fifo.hpp"
 
 namespace hdc::queue {
@@ -10,7 +10,7 @@ namespace hdc::queue {
 // It neither waits nor wakes. Any thread may call it.
 class Courier {
 public:
-    Courier(const Memory &memory, Buffers &buffers, MemberId self)
+    Courier(const Memory &memory, pool::Buffers &buffers, MemberId self)
         : memory_(memory), buffers_(buffers), self_(self)
     {
     }
@@ -48,7 +48,7 @@ private:
     bool drop(const Fifo &fifo, const Fifo::Front &front, std::atomic<uint64_t> &counter) const;
 
     const Memory &memory_;
-    Buffers &buffers_;
+    pool::Buffers &buffers_;
     const MemberId self_;
 };
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/directory.hpp"
 
+#include "membership/identity.hpp"
 #include "queue/grants.hpp"
-#include "queue/identity.hpp"
 
 #include <cstring>
 
@@ -85,7 +85,7 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     reset(fifo.record(), name, options);
     HDC_TRY(add_grant(root, fifo.record(), getpid(), ports_.identity(), HDC_RIGHT_ALL));
     if (config.ages())
-        root.records_births = true;
+        root.pool.records_births = true;
     root.next_queue = id + 1;
     root.configs[id] = config;
     HDC_TRY(ports_.try_attach(fifo));
@@ -153,7 +153,8 @@ Result<> Directory::grant(QueueId id, pid_t pid, uint32_t rights)
     HDC_TRY(check_rights(rights));
     const FileLock lock = HDC_TRY(memory_.lock_control());
     const Fifo fifo = HDC_TRY(ports_.open(id, HDC_RIGHT_MANAGE));
-    HDC_TRY(add_grant(memory_.root(), fifo.record(), pid, HDC_TRY(identify(pid)), rights));
+    HDC_TRY(
+        add_grant(memory_.root(), fifo.record(), pid, HDC_TRY(membership::identify(pid)), rights));
     memory_.root().directory_changed.notify();
     return {};
 }

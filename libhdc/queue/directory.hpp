@@ -11,7 +11,7 @@ namespace hdc::queue {
 // the control lock's holder leaves nothing to undo. Any thread may call it.
 class Directory {
 public:
-    Directory(const Memory &memory, Buffers &buffers, Ports &ports, const Routes &routes,
+    Directory(const Memory &memory, pool::Buffers &buffers, Ports &ports, const Routes &routes,
               MemberId self)
         : memory_(memory), buffers_(buffers), ports_(ports), routes_(routes), self_(self)
     {
@@ -31,7 +31,7 @@ private:
     void finish_closing(QueueId id);
 
     const Memory &memory_;
-    Buffers &buffers_;
+    pool::Buffers &buffers_;
     Ports &ports_;
     const Routes &routes_;
     const MemberId self_;

@@ -32,7 +32,7 @@ BufferIndex Fifo::salvage(uint64_t &at, uint32_t holder) const
         uint64_t word = slot(at);
         if (const auto index = static_cast<BufferIndex>(word); word != 0 && index != kNoBuffer) {
             std::atomic<State> &owner = memory_.header(index).state;
-            State state = owner.load().as(State::queued, State::place(id_, position_in(word)));
+            State state = owner.load().as(State::queued, place(id_, position_in(word)));
             if (owner.compare_exchange_strong(state, state.renewed(State::held, holder)))
                 return index;
         }
@@ -44,12 +44,12 @@ BufferIndex Fifo::salvage(uint64_t &at, uint32_t holder) const
 
 bool Fifo::was_pushed(const Memory &memory, BufferIndex index, State state)
 {
-    const Fifo fifo(memory, state.detail() >> State::kPositionBits);
+    const Fifo fifo(memory, state.detail() >> kPositionBits);
     if (fifo.config_.phase() == QueueConfig::closed)
         return false;
     const uint64_t word = fifo.slot(state.detail());
     return word != 0 && static_cast<BufferIndex>(word) == index &&
-           State::place(fifo.id_, position_in(word)) == state.detail();
+           place(fifo.id_, position_in(word)) == state.detail();
 }
 
 // Two rivals that alternate move the queue's cache lines for every message. If the loser of a race

@@ -58,7 +58,7 @@ public:
                 return Push::gone;
             if (!has_room_at(position)) [[unlikely]]
                 return Push::full;
-            header.state.store(held.as(State::queued, State::place(id_, position)),
+            header.state.store(held.as(State::queued, place(id_, position)),
                                std::memory_order_release);
             if (slot(position).compare_exchange_strong(word, stamp(position) | index)) [[likely]] {
                 record_.tail.store(position + 1, std::memory_order_release);
@@ -86,7 +86,7 @@ public:
             }
             const auto index = static_cast<BufferIndex>(word);
             const State state = memory_.header(index).state;
-            if (!state.is(State::queued, State::place(id_, position))) [[unlikely]]
+            if (!state.is(State::queued, place(id_, position))) [[unlikely]]
                 record_.head.compare_exchange_strong(position, position + 1);
             else if (record_.head.load() == position)
                 [[likely]] // else the place may be a later one
@@ -159,9 +159,9 @@ public:
             if (!stamped(word, position))
                 break;
             const auto index = static_cast<BufferIndex>(word);
-            const ChunkUse use = memory_.chunk(chunk_of(index)).use;
+            const pool::ChunkUse use = memory_.chunk(pool::chunk_of(index)).use;
             prefetch_for_writing(&memory_.header(index));
-            __builtin_prefetch(memory_.pool() + kClasses[use.size_class].offset_of(index));
+            __builtin_prefetch(memory_.pool() + pool::kClasses[use.size_class].offset_of(index));
             if (position % kSlotsPerLine == 0 && position > head)
                 __builtin_prefetch(&slot(position + kSlotsPerLine));
         }

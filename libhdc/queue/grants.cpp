@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/grants.hpp"
 
-#include "queue/identity.hpp"
+#include "membership/identity.hpp"
 
 namespace hdc::queue {
 namespace {
@@ -11,7 +11,7 @@ bool is_obsolete(const Root &root, const Grant &grant)
     for (const Member &member : root.members)
         if (member.serial != 0 && member.identity == grant.identity)
             return false;
-    const Result<uint64_t> now = identify(grant.pid);
+    const Result<uint64_t> now = membership::identify(grant.pid);
     return now ? *now != grant.identity : failed_with(now, ESRCH);
 }
 

@@ -28,15 +28,20 @@ Result<std::unique_ptr<Group>> Group::join(const char *name, const hdc_group_opt
     HDC_TRY(check(options));
     const Address address = HDC_TRY(Address::parse(name, "hdc-group"));
     Fd chore_bell = HDC_TRY(create_eventfd());
-    Admission admission = HDC_TRY(Admission::enter(address, options, deadline));
+    const uint64_t size = options.pool_size ?: sysconf(_SC_PHYS_PAGES) * page_size() / 2;
+    std::optional<uint32_t> chunks;
+    if (!(options.flags & HDC_GROUP_EXISTING))
+        chunks = std::min<uint64_t>(size, HDC_MAX_POOL_SIZE) / pool::kChunkSize;
+    auto admission =
+        HDC_TRY(membership::Admission::enter(address, Memory::kFormat, chunks, deadline));
     auto group = std::make_unique<Group>(std::move(admission), std::move(chore_bell),
                                          static_cast<hdc_wait_policy>(options.wait_policy));
     HDC_TRY(group->keeper.start());
     return group;
 }
 
-Group::Group(Admission admitted, Fd chore_bell, hdc_wait_policy policy)
-    : admission(std::move(admitted)), memory(admission.memory()), self(admission.roster().self()),
+Group::Group(membership::Admission admitted, Fd chore_bell, hdc_wait_policy policy)
+    : admission(std::move(admitted)), memory(admission.segment()), self(admission.roster().self()),
       chores(std::move(chore_bell)), heap(memory, self), buffers(memory, heap, chores, self),
       ports(memory, memory.root().members[self].identity, policy), courier(memory, buffers, self),
       router(memory, buffers, courier, chores, self), routes(memory, ports, router),

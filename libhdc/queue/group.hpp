@@ -11,7 +11,7 @@ class Group {
 public:
     static Result<std::unique_ptr<Group>> join(const char *name, const hdc_group_options &options,
                                                Deadline deadline);
-    Group(Admission admitted, Fd chore_bell, hdc_wait_policy policy);
+    Group(membership::Admission admitted, Fd chore_bell, hdc_wait_policy policy);
     ~Group();
 
     Result<QueueId> find(const char *name, Deadline deadline);
@@ -22,12 +22,12 @@ public:
     void shut_down();
 
     const Origin origin;
-    Admission admission;
-    const Memory &memory;
+    membership::Admission admission;
+    const Memory memory;
     const MemberId self;
-    Chores chores;
-    Heap heap;
-    Buffers buffers;
+    pool::Chores chores;
+    pool::Heap heap;
+    pool::Buffers buffers;
     Ports ports;
     Courier courier;
     Router router;

@@ -27,13 +27,13 @@ void Keeper::stop()
 {
     if (!thread_.joinable())
         return;
-    chores_.request(Chores::stop);
+    chores_.request(pool::Chores::stop);
     thread_.join();
 }
 
 void Keeper::run()
 {
-    while (!chores_.due(Chores::stop)) {
+    while (!chores_.due(pool::Chores::stop)) {
         int64_t timeout = kRetryInterval;
         if (catch_up())
             timeout = next_sweep_ns_ ? std::max<int64_t>(next_sweep_ns_ - now_ns(), 0) : -1;
@@ -92,9 +92,10 @@ try {
 // A place is reused only after its last member has been reaped.
 Result<> Keeper::watch_new_members()
 {
-    std::vector<Roster::Lifeline> newcomers = HDC_TRY(admission_.roster().read_after(last_serial_));
+    std::vector<membership::Roster::Lifeline> newcomers =
+        HDC_TRY(admission_.roster().read_after(last_serial_));
     for (; !newcomers.empty(); newcomers.pop_back()) {
-        Roster::Lifeline &lifeline = newcomers.back();
+        membership::Roster::Lifeline &lifeline = newcomers.back();
         if (lifeline.member != admission_.roster().self()) {
             HDC_TRY(epoll_->add(lifeline.pipe.get(), lifeline.member));
             Peer &peer = peers_[lifeline.member];
@@ -122,7 +123,7 @@ bool Keeper::reap_the_dead(int64_t patience_ns)
     }
     if (any) {
         reaper_.stir();
-        chores_.keep(Chores::sweep_pool);
+        chores_.keep(pool::Chores::sweep_pool);
     }
     return all;
 }
@@ -130,28 +131,28 @@ bool Keeper::reap_the_dead(int64_t patience_ns)
 // A route that lacks memory asks again at once, so these runs are spaced out.
 bool Keeper::advance_routes()
 {
-    if (now_ns() >= next_advance_ns_ && chores_.take(Chores::advance_routes)) {
+    if (now_ns() >= next_advance_ns_ && chores_.take(pool::Chores::advance_routes)) {
         router_.advance_all();
         next_advance_ns_ = now_ns() + kRetryInterval;
     }
-    return !chores_.due(Chores::advance_routes);
+    return !chores_.due(pool::Chores::advance_routes);
 }
 
 // The chore stays due while sweeps are scheduled, so that growth costs no wake-up then.
 void Keeper::sweep_pool()
 {
     const int64_t now = now_ns();
-    if (now < next_sweep_ns_ || !chores_.take(Chores::sweep_pool))
+    if (now < next_sweep_ns_ || !chores_.take(pool::Chores::sweep_pool))
         return;
     // Any member's sweep counts for all.
-    std::atomic<int64_t> &last_sweep = admission_.memory().root().last_sweep_ns;
+    std::atomic<int64_t> &last_sweep = heap_.last_sweep_ns();
     if (next_sweep_ns_ != 0 && std::abs(now - last_sweep) >= kSweepInterval) {
         last_sweep = now;
-        heap_.sweep(Heap::Sweep::idle_spans);
+        heap_.sweep(pool::Heap::Sweep::idle_spans);
     }
     next_sweep_ns_ = 0;
     if (heap_.committed_bytes() > kPoolNotWorthSweeping) {
-        chores_.keep(Chores::sweep_pool);
+        chores_.keep(pool::Chores::sweep_pool);
         next_sweep_ns_ = now + kSweepInterval;
     }
 }

@@ -3,7 +3,7 @@
 
 #include "base/epoll.hpp"
 #include "endpoint/marks.hpp"
-#include "queue/admission.hpp"
+#include "membership/admission.hpp"
 #include "queue/reaper.hpp"
 
 #include <thread>
@@ -14,8 +14,8 @@ namespace hdc::queue {
 // returns idle memory. In a quiet group with a small pool it never wakes.
 class Keeper {
 public:
-    Keeper(const Admission &admission, Heap &heap, const Router &router, Reaper &reaper,
-           Chores &chores)
+    Keeper(const membership::Admission &admission, pool::Heap &heap, const Router &router,
+           Reaper &reaper, pool::Chores &chores)
         : admission_(admission), heap_(heap), router_(router), reaper_(reaper), chores_(chores)
     {
     }
@@ -44,11 +44,11 @@ private:
     bool advance_routes();
     void sweep_pool();
 
-    const Admission &admission_;
-    Heap &heap_;
+    const membership::Admission &admission_;
+    pool::Heap &heap_;
     const Router &router_;
     Reaper &reaper_;
-    Chores &chores_;
+    pool::Chores &chores_;
     std::optional<Epoll> epoll_;
     std::array<Peer, HDC_MAX_MEMBERS> peers_;
     uint64_t last_serial_ = 0; // of the newest member that has been seen

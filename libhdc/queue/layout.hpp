@@ -1,54 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/cpu.hpp"
-#include "base/relaxed.hpp"
-#include "queue/event.hpp"
+#include "membership/segment.hpp"
+#include "pool/memory.hpp"
 #include "queue/queue_set.hpp"
-#include "queue/size_class.hpp"
 
 // Everything that the members of a group share. All of it starts as zeros. Loads and
 // read-modify-writes are sequentially consistent, which costs x86 nothing; stores say what they
 // need.
 namespace hdc::queue {
 
-// Changes with anything in this file or in the meaning of its fields.
+using membership::Event, membership::Member, membership::MemberId;
+using membership::FileLock, membership::Segment;
+using pool::BufferIndex, pool::Header, pool::State;
+using pool::handle_of, pool::held_by, pool::index_of, pool::kNoBuffer;
+
+// Changes with the layout or meaning of anything shared: here, in pool/ or in membership/.
 constexpr uint32_t kLayoutVersion = 1;
 
-// A buffer. Its holder writes the fields, and publishes them with the state.
-struct alignas(kCacheLine) Header {
-    std::atomic<State> state;
-    std::atomic<uint64_t> references; // to this buffer's data; above the count, a version
-    Relaxed<uint64_t> size;
-    Relaxed<uint64_t> length;
-    Relaxed<uint64_t> message_length; // of its whole chain, while it is queued
-    Relaxed<int64_t> born_ns;         // 0 unless the group has a queue that drops by age
-    Relaxed<uint32_t> data;           // its offset in the pool, in units of the alignment
-    Relaxed<BufferIndex> origin;      // of a reference, the buffer that owns the data
-    Relaxed<BufferIndex> next;
-    Relaxed<uint8_t> size_class;
-    Relaxed<uint8_t> sender;     // the member that last set the state to `queued`
-    Relaxed<uint8_t> user_lines; // how many cache lines of user data are valid; the rest is zero
-};
+// The detail of State::held for a message that the routes of `source` are forwarding.
+constexpr uint32_t route_of(QueueId source)
+{
+    return HDC_MAX_MEMBERS + source;
+}
 
-static_assert(sizeof(Header) == kCacheLine);
+constexpr uint32_t kPositionBits = 17;
 
-struct ChunkUse {
-    // A span's first chunk is `building` while one member makes or dismantles it.
-    enum Kind : uint64_t { vacant, building, span, tail };
-
-    Kind kind : 2;
-    uint64_t size_class : 8;
-    uint64_t link : 22;   // the builder, or for a tail the first chunk
-    uint64_t serial : 32; // tells the spans of one builder apart
-
-    bool operator==(const ChunkUse &) const = default;
-};
-
-struct Chunk {
-    std::atomic<ChunkUse> use;
-    Relaxed<uint64_t> last_seen; // the sum of its buffers' generations at the last sweep
-};
+// The detail of State::queued.
+constexpr uint32_t place(QueueId queue, uint64_t position)
+{
+    return queue << kPositionBits | (position & ((1 << kPositionBits) - 1));
+}
 
 // What the data path needs to know about a queue, in one word. Written under the control lock.
 class QueueConfig {
@@ -164,29 +146,14 @@ struct QueueRecord {
 // A position's stamp above a buffer's index; 0 while the queue is closed.
 using Slot = std::atomic<uint64_t>;
 
-struct alignas(kFalseSharingRange) Member {
-    std::atomic<uint64_t> serial; // 0 while the place is vacant; publishes the rest
-    Relaxed<uint64_t> identity;
-    Relaxed<int> cpu; // where it last waited or woke somebody
-    Event relay;      // tells it to look at its armed descriptors
-    pid_t pid;
-    uid_t uid;
-    char command[16];
-};
-
 struct Root {
-    uint32_t first_generation;    // random, so that a handle is stale in every other group
-    std::atomic<uint32_t> extent; // the chunks from here on have never been used
-    Relaxed<bool> records_births;
-
-    alignas(kFalseSharingRange) std::atomic<uint32_t> spans_released;
-    std::atomic<int64_t> last_sweep_ns;
+    pool::Control pool;
     Event directory_changed;
 
     // Under the control lock.
     uint64_t last_serial;
     QueueId next_queue;
-    bool dissolved; // its last member has left
+    bool dissolved;
 
     Member members[HDC_MAX_MEMBERS];
     std::atomic<QueueConfig> configs[HDC_MAX_QUEUES];

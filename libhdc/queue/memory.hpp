@@ -1,29 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/file_lock.hpp"
 #include "queue/layout.hpp"
+
+#include <sys/random.h>
 
 namespace hdc::queue {
 
-// A group's sparse memfd, mapped whole: the root, a record and a ring for each queue id, a table of
-// chunks, the buffers' headers, and the pool. Each part is committed before it is first written.
-class Memory {
+// A view of a group's segment: the root, a record and a ring for each queue id, and then the pool.
+// Each part is committed before it is first written.
+class Memory : public pool::Memory {
 public:
-    static Result<Memory> create(uint64_t pool_size);
-    static Result<Memory> adopt(Fd file, uint32_t chunk_count);
-    Memory(Memory &&) = default;
-    ~Memory() { FileLock::close(std::move(file_)); }
+    static const Segment::Format kFormat;
+
+    explicit Memory(const Segment &segment)
+        : pool::Memory(root_at(segment.mapping.data()).pool, segment.mapping.data() + kPoolAt,
+                       segment.capacity),
+          start_(segment.mapping.data()), file_(segment.file)
+    {
+    }
 
     const Fd &file() const { return file_; }
-    uint32_t chunk_count() const { return chunk_count_; }
-
-    Root &root() const { return *reinterpret_cast<Root *>(mapping_.data()); }
+    Root &root() const { return root_at(start_); }
     QueueRecord &record(QueueId id) const { return at<QueueRecord>(kRecordsAt)[id]; }
     Slot *ring(QueueId id) const { return at<Slot>(kRingsAt + id * kRingSize); }
-    Chunk &chunk(uint32_t number) const { return at<Chunk>(kChunksAt)[number]; }
-    Header &header(BufferIndex index) const { return headers_[index]; }
-    std::byte *pool() const { return pool_; }
 
     Result<FileLock> lock_control() const
     {
@@ -41,36 +41,42 @@ public:
                 visit(id, config);
     }
 
-    // Both widen the range to whole pages.
-    static Result<> commit(void *start, size_t size);
-    static void give_back(void *start, size_t size);
-
     static constexpr size_t kRingSize = HDC_MAX_QUEUE_DEPTH * sizeof(Slot);
 
 private:
     static constexpr size_t kRecordsAt = round_up(sizeof(Root), kLargestPage);
     static constexpr size_t kRingsAt =
         kRecordsAt + round_up(HDC_MAX_QUEUES * sizeof(QueueRecord), kLargestPage);
-    static constexpr size_t kChunksAt = kRingsAt + HDC_MAX_QUEUES * kRingSize;
+    static constexpr size_t kPoolAt = kRingsAt + HDC_MAX_QUEUES * kRingSize;
 
-    Memory(Fd file, uint32_t chunk_count) : file_(std::move(file)), chunk_count_(chunk_count) {}
-
-    size_t headers_at() const;
-    size_t pool_at() const;
-    size_t size() const { return pool_at() + chunk_count_ * kChunkSize; }
-    Result<> map();
+    static Root &root_at(std::byte *start) { return *reinterpret_cast<Root *>(start); }
 
     template <class T>
     T *at(size_t offset) const
     {
-        return reinterpret_cast<T *>(mapping_.data() + offset);
+        return reinterpret_cast<T *>(start_ + offset);
     }
 
-    Fd file_;
-    uint32_t chunk_count_;
-    Mapping mapping_;
-    Header *headers_ = nullptr;
-    std::byte *pool_ = nullptr;
+    std::byte *const start_;
+    const Fd &file_;
 };
+
+inline constexpr Segment::Format Memory::kFormat{
+    .memfd_name = "hdc-group",
+    .magic = 0x67636468,
+    .version = kLayoutVersion,
+    .max_capacity = HDC_MAX_POOL_SIZE / pool::kChunkSize,
+    .size = [](uint32_t chunk_count) { return kPoolAt + size(chunk_count); },
+    .initialize = [](std::byte *start) -> Result<> {
+        HDC_TRY(commit(start, sizeof(Root)));
+        uint32_t &generation = root_at(start).pool.first_generation;
+        // It is no secret, and this flag never waits for entropy early in a boot.
+        if (getrandom(&generation, sizeof generation, GRND_INSECURE) < 0)
+            return fail_system("draw a random number");
+        return {};
+    },
+    .table = [](std::byte *start) -> membership::MemberTable {
+        return {root_at(start).last_serial, root_at(start).dissolved, root_at(start).members};
+    }};
 
 } // namespace hdc::queue

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/state.hpp"
-
 #include <atomic>
 #include <bit>
+#include <cstdint>
+#include <hdc/queue.h>
 
 namespace hdc::queue {
+
+using QueueId = uint32_t;
 
 // A set of queues in shared memory, with one writer at a time. The summary has a bit for each word
 // that may be nonzero, so a writer that dies between the two leaves the set correct.

@@ -11,7 +11,7 @@ class Reaper {
 public:
     static constexpr int64_t kPatienceToLeave = 100 * kMillisecond;
 
-    Reaper(const Memory &memory, Heap &heap, Buffers &buffers, const Router &router,
+    Reaper(const Memory &memory, pool::Heap &heap, pool::Buffers &buffers, const Router &router,
            Directory &directory, MemberId self)
         : memory_(memory), heap_(heap), buffers_(buffers), router_(router), directory_(directory),
           self_(self)
@@ -28,8 +28,8 @@ private:
     bool recover(MemberId dead);
 
     const Memory &memory_;
-    Heap &heap_;
-    Buffers &buffers_;
+    pool::Heap &heap_;
+    pool::Buffers &buffers_;
     const Router &router_;
     Directory &directory_;
     const MemberId self_;

@@ -55,7 +55,7 @@ void Router::advance_all() const
 Result<> Router::pause(QueueId source) const
 {
     Deadline deadline(FileLock::kPatience);
-    return poll_for_lock(
+    return membership::poll_for_lock(
         [&] {
             uint32_t unlocked = 0;
             return memory_.record(source).forwarding.lock.compare_exchange_strong(unlocked,
@@ -84,7 +84,7 @@ Result<> Router::pause(QueueId source) const
         }
         record.stalled = false;
         forwarding.lock = 0;
-        chores_.request(Chores::advance_routes);
+        chores_.request(pool::Chores::advance_routes);
         watch.report({id, record.name});
     });
 }
@@ -111,7 +111,7 @@ bool Router::take_next(const Fifo &source) const
             break;
         for (const QueueId destination : record.destinations)
             forwarding.owed.add(destination);
-        const uint32_t route = State::route_of(source.id());
+        const uint32_t route = route_of(source.id());
         forwarding.message.store(handle_of(front.index, front.state.renewed(State::held, route)),
                                  kInOrder);
         taken = source.take(front, route);
@@ -240,7 +240,7 @@ void Router::recover(MemberId dead) const
         Forwarding &forwarding = memory_.record(id).forwarding;
         if ((forwarding.lock & ~kLookAgain) != lock_word(dead))
             return;
-        const uint32_t route = State::route_of(id);
+        const uint32_t route = route_of(id);
         const auto is_with = [&](uint32_t holder, hdc_handle handle) {
             return memory_.header(index_of(handle)).state.load() == held_by(holder, handle);
         };

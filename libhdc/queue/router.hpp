@@ -11,8 +11,8 @@ namespace hdc::queue {
 // may call it.
 class Router {
 public:
-    Router(const Memory &memory, Buffers &buffers, const Courier &courier, Chores &chores,
-           MemberId self)
+    Router(const Memory &memory, pool::Buffers &buffers, const Courier &courier,
+           pool::Chores &chores, MemberId self)
         : memory_(memory), buffers_(buffers), courier_(courier), chores_(chores), self_(self)
     {
     }
@@ -65,9 +65,9 @@ private:
     Progress deliver(const Fifo &source, Watch &watch) const;
 
     const Memory &memory_;
-    Buffers &buffers_;
+    pool::Buffers &buffers_;
     const Courier &courier_;
-    Chores &chores_;
+    pool::Chores &chores_;
     const MemberId self_;
 };
 

@@ -47,7 +47,7 @@ Result<> Transfer::post(QueueId id, hdc_handle buffer, int64_t timeout_ns, Watch
                                                  int64_t timeout_ns)
 {
     return trace::with_stopwatch<HDC_OP_ENQUEUE>([&](auto &watch) -> Result<> {
-        HDC_TRY(Buffers::check_user_range(0, user_data.size()));
+        HDC_TRY(pool::Buffers::check_user_range(0, user_data.size()));
         hdc_buffer buffer;
         HDC_TRY(buffers_.allocate(data.size(), buffer));
         std::ranges::copy(data, static_cast<std::byte *>(buffer.data));
@@ -108,7 +108,7 @@ Result<> Transfer::with_front(QueueId id, int64_t timeout_ns, Watch &watch, Use 
 [[gnu::flatten]] Result<> Transfer::dequeue_copy(QueueId id, int64_t timeout_ns,
                                                  hdc_message &message)
 {
-    HDC_TRY(Buffers::check_user_range(0, message.user_size));
+    HDC_TRY(pool::Buffers::check_user_range(0, message.user_size));
     HDC_TRY(trace::with_stopwatch<HDC_OP_DEQUEUE>([&](auto &watch) {
         return with_front(id, timeout_ns, watch, [&](const Fifo &fifo, const Fifo::Front &front) {
             const Header &header = memory_.header(front.index);
@@ -136,7 +136,7 @@ Result<> Transfer::with_front(QueueId id, int64_t timeout_ns, Watch &watch, Use 
 
 Result<> Transfer::peek(QueueId id, int64_t timeout_ns, hdc_message &message)
 {
-    HDC_TRY(Buffers::check_user_range(0, message.user_size));
+    HDC_TRY(pool::Buffers::check_user_range(0, message.user_size));
     trace::NoStopwatch<HDC_OP_DEQUEUE> untimed;
     return with_front(id, timeout_ns, untimed, [&](const Fifo &, const Fifo::Front &front) {
         message.length = memory_.header(front.index).message_length;

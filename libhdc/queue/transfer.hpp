@@ -13,7 +13,7 @@ namespace hdc::queue {
 // would go through the stack, and reading it back waits for stores that have missed the cache.
 class Transfer {
 public:
-    Transfer(const Memory &memory, Buffers &buffers, Ports &ports, const Courier &courier,
+    Transfer(const Memory &memory, pool::Buffers &buffers, Ports &ports, const Courier &courier,
              const Router &router, Relay &relay, MemberId self)
         : memory_(memory), buffers_(buffers), ports_(ports), courier_(courier), router_(router),
           relay_(relay), self_(self)
@@ -56,7 +56,7 @@ private:
     bool shares_cpu_with_waker(const Waiters &waiters) const;
 
     const Memory &memory_;
-    Buffers &buffers_;
+    pool::Buffers &buffers_;
     Ports &ports_;
     const Courier &courier_;
     const Router &router_;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/identity.hpp"
+#include "membership/identity.hpp"
 
 #include "base/fd.hpp"
 
@@ -14,7 +14,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-namespace hdc::queue {
+namespace hdc::membership {
 namespace {
 
 constexpr long kPidfsMagic = 0x50494446;
@@ -81,4 +81,4 @@ Result<uint64_t> identify(pid_t pid)
     return identify_by_birth(*process, pid);
 }
 
-} // namespace hdc::queue
+} // namespace hdc::membership

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/heap.hpp"
+#include "pool/heap.hpp"
 
 #include <cinttypes>
 
-namespace hdc::queue {
+namespace hdc::pool {
 namespace {
 
 ChunkUse tail_of(const Span &span)
@@ -28,16 +28,16 @@ Result<Span> Heap::carve(uint32_t size_class)
 
 Result<Span> Heap::find_and_claim(uint32_t size_class)
 {
-    const Root &root = memory_.root();
+    const Control &control = memory_.control();
     const uint32_t needed = kClasses[size_class].chunks;
-    const uint32_t released = root.spans_released.load();
+    const uint32_t released = control.spans_released.load();
     const Rover rover = rovers_[size_class];
     Span span{
         .chunk = rover.spans_released == released ? rover.chunk : 0,
         .use = {ChunkUse::building, size_class, self_, spans_made_++},
     };
     for (uint32_t next = span.chunk; span.chunk + needed <= chunks_for(size_class);) {
-        if (next < span.chunk + needed && next < root.extent.load()) {
+        if (next < span.chunk + needed && next < control.extent.load()) {
             if (memory_.chunk(next++).use.load().kind != ChunkUse::vacant)
                 span.chunk = next;
         } else if (HDC_TRY(claim(span))) {
@@ -73,7 +73,7 @@ Result<bool> Heap::claim(const Span &span)
 
 Result<> Heap::extend_table(uint32_t extent)
 {
-    std::atomic<uint32_t> &current = memory_.root().extent;
+    std::atomic<uint32_t> &current = memory_.control().extent;
     uint32_t seen = current.load();
     if (seen < extent)
         HDC_TRY(Memory::commit(&memory_.chunk(seen), (extent - seen) * sizeof(Chunk)));
@@ -89,7 +89,7 @@ void Heap::publish(Span &span)
         Header &header = memory_.header(index);
         header.size_class = span.use.size_class;
         const uint32_t generation =
-            header.state.load().generation() ?: memory_.root().first_generation;
+            header.state.load().generation() ?: memory_.control().first_generation;
         header.state.store({generation, State::reserved, self_}, std::memory_order_release);
     }
     span.use.kind = ChunkUse::span;
@@ -157,7 +157,7 @@ void Heap::release(const Span &span)
     Memory::give_back(memory_.pool() + span.chunk * kChunkSize, (end - span.chunk) * kChunkSize);
     while (end > span.chunk)
         memory_.chunk(--end).use.store({}, std::memory_order_release);
-    memory_.root().spans_released++;
+    memory_.control().spans_released++;
 }
 
 uint64_t Heap::committed_bytes() const
@@ -192,7 +192,7 @@ void Heap::recover(MemberId dead)
         return false;
     });
     // It may have died between releasing a span and saying so.
-    memory_.root().spans_released++;
+    memory_.control().spans_released++;
 }
 
-} // namespace hdc::queue
+} // namespace hdc::pool

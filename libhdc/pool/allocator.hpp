@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/chores.hpp"
-#include "queue/heap.hpp"
+#include "pool/chores.hpp"
+#include "pool/heap.hpp"
 
 #include <deque>
 #include <memory>
 #include <mutex>
 
-namespace hdc::queue {
+namespace hdc::pool {
 
 // Finds free buffers. There are no free lists to lose in a crash: a buffer is freed by one store to
 // its state, and a member walks round its spans looking for that. Buffers mostly come back in the
@@ -76,4 +76,4 @@ private:
     std::unique_ptr<Shelf> shelves_[kClassCount]; // each under its mutex
 };
 
-} // namespace hdc::queue
+} // namespace hdc::pool

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/mapping.hpp"
-#include "queue/state.hpp"
+#include "pool/state.hpp"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 
 // The pool is a row of chunks. A span is a run of them, cut into equal buffers, each of which is
 // its data followed by its user data. A buffer's index is its span's first chunk and its number.
-namespace hdc::queue {
+namespace hdc::pool {
 
 constexpr size_t kChunkSize = kLargestPage;
 constexpr uint32_t kIndexesPerChunk = 256;
@@ -72,4 +72,4 @@ inline constexpr auto kClasses = [] {
 
 static_assert(kClasses.back().stride == HDC_MAX_BUFFER_SIZE + HDC_USER_DATA_SIZE);
 
-} // namespace hdc::queue
+} // namespace hdc::pool

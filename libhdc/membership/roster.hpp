@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/memory.hpp"
+#include "membership/segment.hpp"
 
 #include <vector>
 
-namespace hdc::queue {
+namespace hdc::membership {
 
 // How members learn of a death. Each holds the only write end of a pipe, its lifeline, which hangs
 // up when it dies or calls exec, whatever its namespace or user. The read ends travel in one
@@ -26,7 +26,7 @@ public:
     };
 
     // Takes a vacant place. Fails with ECANCELED if the last member has left meanwhile.
-    static Result<Roster> enrol(const Memory &memory, Board board, Deadline &deadline);
+    static Result<Roster> enrol(const Segment &segment, Board board, Deadline &deadline);
 
     // The members that enrolled after the one with this serial, newest first.
     Result<std::vector<Lifeline>> read_after(uint64_t serial) const;
@@ -51,4 +51,4 @@ private:
     uint64_t serial_ = 0;
 };
 
-} // namespace hdc::queue
+} // namespace hdc::membership

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/memory.hpp"
+#include "pool/memory.hpp"
 
-namespace hdc::queue {
+namespace hdc::pool {
 
 struct Span {
     uint32_t chunk;
@@ -37,6 +37,7 @@ public:
     uint64_t sweep(Sweep which);
 
     uint64_t committed_bytes() const;
+    std::atomic<int64_t> &last_sweep_ns() const { return memory_.control().last_sweep_ns; }
     bool exists(const Span &span) const { return memory_.chunk(span.chunk).use.load() == span.use; }
 
     // Whether somebody is making or dismantling a span, so that there may soon be room.
@@ -48,7 +49,7 @@ public:
     template <class Visit>
     bool any_span(Visit visit, ChunkUse::Kind kind = ChunkUse::span) const
     {
-        for (uint32_t chunk = 0; chunk < memory_.root().extent.load(); chunk++)
+        for (uint32_t chunk = 0; chunk < memory_.control().extent.load(); chunk++)
             if (const ChunkUse use = memory_.chunk(chunk).use; use.kind == kind)
                 if (visit(Span{chunk, use}))
                     return true;
@@ -87,4 +88,4 @@ private:
     Relaxed<Rover> rovers_[kClassCount]{};
 };
 
-} // namespace hdc::queue
+} // namespace hdc::pool

@@ -2,9 +2,9 @@
 // Shared data. A count cannot change in one step with the reference that it counts, so a reference
 // is in the state `counting` meanwhile. If its member dies there, the count is rebuilt from the
 // references that exist.
-#include "queue/buffers.hpp"
+#include "pool/buffers.hpp"
 
-namespace hdc::queue {
+namespace hdc::pool {
 namespace {
 
 constexpr uint64_t kNextVersion = uint64_t{1} << 32;
@@ -110,4 +110,4 @@ bool Buffers::recover(MemberId dead)
     return repaired;
 }
 
-} // namespace hdc::queue
+} // namespace hdc::pool

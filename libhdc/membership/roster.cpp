@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/roster.hpp"
+#include "membership/roster.hpp"
 
 #include "base/eventfd.hpp"
 #include "endpoint/passing.hpp"
-#include "queue/identity.hpp"
+#include "membership/identity.hpp"
 
 #include <cstring>
 #include <fcntl.h>
 #include <sys/socket.h>
 
-namespace hdc::queue {
+namespace hdc::membership {
 namespace {
 
 // A message is a list of these, newest first, so the first is its author's. Its descriptors are the
@@ -45,33 +45,33 @@ Result<Roster::Board> Roster::Board::create()
 
 // The place is taken last, when everybody can see the lifeline. Until then a death leaves nothing
 // but an entry that the next newcomer drops.
-Result<Roster> Roster::enrol(const Memory &memory, Board board, Deadline &deadline)
+Result<Roster> Roster::enrol(const Segment &segment, Board board, Deadline &deadline)
 {
-    Root &root = memory.root();
+    const MemberTable table = segment.table();
     Roster roster(std::move(board));
     const uint64_t identity = HDC_TRY(identify(getpid()));
     auto [read_end, write_end] =
         HDC_TRY(create_pair("create a pipe", [](int *ends) { return pipe2(ends, O_CLOEXEC); }));
     roster.own_lifeline_ = std::move(write_end);
 
-    const FileLock lock = HDC_TRY(FileLock::take(memory.file(), FileLock::control, deadline));
-    if (root.dissolved)
+    const FileLock lock = HDC_TRY(FileLock::take(segment.file, FileLock::control, deadline));
+    if (table.dissolved)
         return fail_plainly(ECANCELED, "the group has ended");
-    Member *place =
-        std::ranges::find_if(root.members, [](const Member &member) { return member.serial == 0; });
-    if (place == std::end(root.members))
+    Member *place = std::ranges::find_if(table.members,
+                                         [](const Member &member) { return member.serial == 0; });
+    if (place == std::end(table.members))
         return fail(EUSERS, "the group has %d members already", HDC_MAX_MEMBERS);
-    roster.self_ = place - root.members;
+    roster.self_ = place - table.members;
 
     std::vector<Lifeline> lifelines;
-    if (root.last_serial == 0)
+    if (table.last_serial == 0)
         roster.bell_ = HDC_TRY(create_eventfd());
     else
         lifelines = HDC_TRY(roster.read_after(0, roster.bell_));
     std::erase_if(lifelines, [&](const Lifeline &each) {
-        return root.members[each.member].serial != each.serial;
+        return table.members[each.member].serial != each.serial;
     });
-    roster.serial_ = ++root.last_serial;
+    roster.serial_ = ++table.last_serial;
     lifelines.insert(lifelines.begin(), {roster.self_, roster.serial_, std::move(read_end)});
     HDC_TRY(roster.post(lifelines));
 
@@ -137,4 +137,4 @@ Result<> Roster::post(const std::vector<Lifeline> &lifelines) const
     return {};
 }
 
-} // namespace hdc::queue
+} // namespace hdc::membership

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/allocator.hpp"
+#include "pool/allocator.hpp"
 
 #include <sched.h>
 
-namespace hdc::queue {
+namespace hdc::pool {
 namespace {
 
 constexpr BufferIndex kPastAnySpan = kIndexesPerChunk - 1;
@@ -128,7 +128,7 @@ Result<BufferIndex> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State
 
     shelf.spans_to_add = 0;
     for (Deadline patience(kPatienceWithBuilders);; sched_yield()) {
-        const uint32_t released = memory_.root().spans_released;
+        const uint32_t released = memory_.control().spans_released;
         const bool was_in_flux = heap_.in_flux();
         if (heap_.any_span(claim_equal))
             return index;
@@ -138,7 +138,8 @@ Result<BufferIndex> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State
             enter(shelf, *span);
         else if (heap_.any_span(claim_larger))
             return index;
-        else if (!(was_in_flux || heap_.in_flux() || released != memory_.root().spans_released) ||
+        else if (!(was_in_flux || heap_.in_flux() ||
+                   released != memory_.control().spans_released) ||
                  patience.passed())
             return Failure(span.error());
         if (span && claim_equal(*span))
@@ -146,4 +147,4 @@ Result<BufferIndex> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State
     }
 }
 
-} // namespace hdc::queue
+} // namespace hdc::pool

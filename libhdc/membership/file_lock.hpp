@@ -4,7 +4,7 @@
 #include "base/deadline.hpp"
 #include "base/fd.hpp"
 
-namespace hdc::queue {
+namespace hdc::membership {
 
 // A record lock on a group's memfd. The kernel releases it when its holder dies, in whatever pid
 // namespace, and it can be taken before there is a member to record as its owner.
@@ -42,4 +42,4 @@ Result<> poll_for_lock(Attempt attempt, Deadline &deadline)
     return {};
 }
 
-} // namespace hdc::queue
+} // namespace hdc::membership

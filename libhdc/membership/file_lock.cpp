@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/file_lock.hpp"
+#include "membership/file_lock.hpp"
 
 #include "base/fork.hpp"
 
@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <tuple>
 
-namespace hdc::queue {
+namespace hdc::membership {
 namespace {
 
 // Record locks belong to a process, so its threads take turns here first.
@@ -74,4 +74,4 @@ void FileLock::close(Fd file)
     vacate_all();
 }
 
-} // namespace hdc::queue
+} // namespace hdc::membership

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/allocator.hpp"
+#include "pool/allocator.hpp"
 
-namespace hdc::queue {
+namespace hdc::pool {
 
 // Buffers, their chains and the references between them. Any thread may call it, on buffers that
 // no other thread is using.
@@ -28,7 +28,7 @@ public:
         header.data = offset / HDC_BUFFER_ALIGNMENT;
         header.next = kNoBuffer;
         header.user_lines = 0;
-        header.born_ns = memory_.root().records_births ? now_ns() : 0;
+        header.born_ns = memory_.control().records_births ? now_ns() : 0;
         return {};
     }
 
@@ -141,4 +141,4 @@ private:
     Allocator allocator_;
 };
 
-} // namespace hdc::queue
+} // namespace hdc::pool

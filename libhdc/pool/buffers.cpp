@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/buffers.hpp"
+#include "pool/buffers.hpp"
 
 #include <cinttypes>
 #include <cstring>
 
-namespace hdc::queue {
+namespace hdc::pool {
 namespace {
 
 // Reads as if `from` went on with zeros.
@@ -21,7 +21,7 @@ void copy_padded(std::span<const std::byte> from, size_t offset, std::span<std::
 Result<> Buffers::check_linked(hdc_handle handle) const
 {
     const BufferIndex index = index_of(handle);
-    if (chunk_of(index) < memory_.root().extent) {
+    if (chunk_of(index) < memory_.control().extent) {
         const State state = memory_.header(index).state;
         if (state.kind() == State::linked && handle_of(index, state) == handle &&
             memory_.header(state.detail()).state.load().is(State::held, self_))
@@ -147,4 +147,4 @@ Result<BufferIndex> Buffers::share(BufferIndex first)
     return head;
 }
 
-} // namespace hdc::queue
+} // namespace hdc::pool

@@ -3,7 +3,7 @@
 
 #include "base/eventfd.hpp"
 
-namespace hdc::queue {
+namespace hdc::pool {
 
 // Work that callers leave to their member's own thread.
 class Chores {
@@ -29,4 +29,4 @@ private:
     std::atomic<unsigned> due_ = 0;
 };
 
-} // namespace hdc::queue
+} // namespace hdc::pool

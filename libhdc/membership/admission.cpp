@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/admission.hpp"
+#include "membership/admission.hpp"
 
 #include "endpoint/connection.hpp"
 
-namespace hdc::queue {
+namespace hdc::membership {
 namespace {
-
-constexpr uint32_t kMagic = 0x67636468;
 
 // The member that accepted may have been stopped, so a newcomer tries again for another.
 constexpr int64_t kFirstPatience = 100 * kMillisecond;
@@ -19,28 +17,28 @@ constexpr int kNewcomersPerTurn = 256;
 
 // All that a newcomer is told. The first two fields stay the same in every version.
 struct Welcome {
-    uint32_t magic = kMagic;
-    uint32_t version = kLayoutVersion;
-    uint32_t chunk_count = 0;
+    uint32_t magic = 0;
+    uint32_t version = 0;
+    uint32_t capacity = 0;
     int32_t refusal = 0;
 };
 
-enum Enclosure { kMemory, kListener, kBoardIn, kBoardOut, kEnclosures };
+enum Enclosure { kSegment, kListener, kBoardIn, kBoardOut, kEnclosures };
 
 Failure try_again()
 {
     return fail_plainly(ECANCELED, "no member answered");
 }
 
-Result<> check(const Welcome &welcome, const Packet &packet)
+Result<> check(const Welcome &welcome, const Packet &packet, const Segment::Format &format)
 {
     if (packet.size == 0)
         return try_again();
-    if (packet.size < offsetof(Welcome, chunk_count) || welcome.magic != kMagic)
+    if (packet.size < offsetof(Welcome, capacity) || welcome.magic != format.magic)
         return fail(EPROTO, "the holder of the name is not a group");
-    if (welcome.version != kLayoutVersion)
+    if (welcome.version != format.version)
         return fail(EPROTO, "the group has version %u, and this library version %u",
-                    welcome.version, kLayoutVersion);
+                    welcome.version, format.version);
     if (welcome.refusal == EACCES)
         return fail(EACCES, "the group does not admit this user");
     if (welcome.refusal == EMFILE || packet.descriptors_dropped)
@@ -50,23 +48,18 @@ Result<> check(const Welcome &welcome, const Packet &packet)
     return {};
 }
 
-uint64_t default_pool_size()
-{
-    return std::min<uint64_t>(sysconf(_SC_PHYS_PAGES) * page_size() / 2, HDC_MAX_POOL_SIZE);
-}
-
 } // namespace
 
-Result<Admission> Admission::enter(const Address &address, const hdc_group_options &options,
-                                   Deadline &deadline)
+Result<Admission> Admission::enter(const Address &address, const Segment::Format &format,
+                                   std::optional<uint32_t> capacity, Deadline &deadline)
 {
     Deadline rivalry(kPatienceWithRivals);
     for (int64_t patience = kFirstPatience;; patience = std::min(2 * patience, kLongestPatience)) {
-        Result<Admission> joined = apply(address, patience, deadline);
+        Result<Admission> joined = apply(address, format, patience, deadline);
         if (failed_with(joined, ECONNREFUSED)) {
-            if (options.flags & HDC_GROUP_EXISTING)
+            if (!capacity)
                 return fail(ENOENT, "there is no group of that name");
-            Result<Admission> founded = found(address, options);
+            Result<Admission> founded = found(address, format, *capacity);
             if (!failed_with(founded, EADDRINUSE) || rivalry.passed() || deadline.passed())
                 return founded;
         } else if (!failed_with(joined, ECANCELED)) {
@@ -78,16 +71,20 @@ Result<Admission> Admission::enter(const Address &address, const hdc_group_optio
     }
 }
 
-Result<Admission> Admission::found(const Address &address, const hdc_group_options &options)
+Result<Admission> Admission::found(const Address &address, const Segment::Format &format,
+                                   uint32_t capacity)
 {
-    Memory memory = HDC_TRY(Memory::create(options.pool_size ?: default_pool_size()));
+    Fd file = HDC_TRY(create_sealed_memfd(format.memfd_name, format.size(capacity)));
+    Segment segment = HDC_TRY(Segment::map(format, std::move(file), capacity));
+    HDC_TRY(format.initialize(segment.mapping.data()));
     Deadline patience(FileLock::kPatience);
-    Roster roster = HDC_TRY(Roster::enrol(memory, HDC_TRY(Roster::Board::create()), patience));
+    Roster roster = HDC_TRY(Roster::enrol(segment, HDC_TRY(Roster::Board::create()), patience));
     Fd listener = HDC_TRY(claim(address));
-    return Admission(address, std::move(memory), std::move(roster), std::move(listener));
+    return Admission(address, std::move(segment), std::move(roster), std::move(listener));
 }
 
-Result<Admission> Admission::apply(const Address &address, int64_t patience_ns, Deadline &deadline)
+Result<Admission> Admission::apply(const Address &address, const Segment::Format &format,
+                                   int64_t patience_ns, Deadline &deadline)
 {
     const Connection connection = HDC_TRY(Connection::dial(address, deadline));
     Deadline patience(std::min(patience_ns, deadline.remaining_ns()));
@@ -97,14 +94,16 @@ Result<Admission> Admission::apply(const Address &address, int64_t patience_ns, 
     Welcome welcome;
     Packet packet = HDC_TRY(connection.receive(std::as_writable_bytes(std::span(&welcome, 1))));
     auto &enclosed = packet.descriptors;
-    if (const Result<> valid = check(welcome, packet); !valid) {
-        FileLock::close(std::move(enclosed[kMemory]));
+    if (const Result<> valid = check(welcome, packet, format); !valid) {
+        FileLock::close(std::move(enclosed[kSegment]));
         return Failure(valid.error());
     }
-    Memory memory = HDC_TRY(Memory::adopt(std::move(enclosed[kMemory]), welcome.chunk_count));
+    Segment segment =
+        HDC_TRY(Segment::map(format, std::move(enclosed[kSegment]), welcome.capacity));
     Roster roster = HDC_TRY(Roster::enrol(
-        memory, {std::move(enclosed[kBoardIn]), std::move(enclosed[kBoardOut])}, deadline));
-    return Admission(address, std::move(memory), std::move(roster), std::move(enclosed[kListener]));
+        segment, {std::move(enclosed[kBoardIn]), std::move(enclosed[kBoardOut])}, deadline));
+    return Admission(address, std::move(segment), std::move(roster),
+                     std::move(enclosed[kListener]));
 }
 
 Admission::~Admission()
@@ -131,9 +130,9 @@ void Admission::welcome(Fd socket) const
     const Result<Connection> newcomer = Connection::adopt(std::move(socket));
     if (!newcomer)
         return;
-    Welcome welcome{.chunk_count = memory_.chunk_count(), .refusal = 0};
+    Welcome welcome{segment_.format.magic, segment_.format.version, segment_.capacity};
     const auto bytes = std::as_bytes(std::span(&welcome, 1));
-    const int enclosed[kEnclosures] = {memory_.file().get(), listener(), roster_.board().in.get(),
+    const int enclosed[kEnclosures] = {segment_.file.get(), listener(), roster_.board().in.get(),
                                        roster_.board().out.get()};
     if (!address_.admits(newcomer->peer()))
         welcome.refusal = EACCES;
@@ -147,19 +146,19 @@ void Admission::welcome(Fd socket) const
 // go on alone behind a removed socket file.
 void Admission::dissolve_if_empty()
 {
-    Root &root = memory_.root();
+    const MemberTable table = segment_.table();
     const auto empty = [&] {
-        return std::ranges::all_of(root.members,
+        return std::ranges::all_of(table.members,
                                    [](const Member &each) { return each.serial == 0; });
     };
     if (!empty())
         return;
     Deadline patience(kFirstPatience);
-    if (const auto lock = FileLock::take(memory_.file(), FileLock::control, patience);
+    if (const auto lock = FileLock::take(segment_.file, FileLock::control, patience);
         lock && empty()) {
-        root.dissolved = true;
+        table.dissolved = true;
         file_.reset();
     }
 }
 
-} // namespace hdc::queue
+} // namespace hdc::membership

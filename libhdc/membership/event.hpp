@@ -3,7 +3,7 @@
 
 #include "base/futex.hpp"
 
-namespace hdc::queue {
+namespace hdc::membership {
 
 // Lets threads of any member sleep until a condition may have changed. The word is odd while
 // somebody may be asleep.
@@ -46,4 +46,4 @@ private:
     std::atomic<uint32_t> word_;
 };
 
-} // namespace hdc::queue
+} // namespace hdc::membership

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <sys/types.h>
 
-namespace hdc::queue {
+namespace hdc::membership {
 
 // A number for a process that is the same in every pid namespace, and that a later process with the
 // same pid does not get.
 Result<uint64_t> identify(pid_t pid);
 
-} // namespace hdc::queue
+} // namespace hdc::membership

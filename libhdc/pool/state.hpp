@@ -4,11 +4,10 @@
 #include <cstdint>
 #include <hdc/queue.h>
 
-namespace hdc::queue {
+namespace hdc::pool {
 
 using BufferIndex = uint32_t;
 using MemberId = uint32_t;
-using QueueId = uint32_t;
 
 constexpr BufferIndex kNoBuffer = UINT32_MAX;
 
@@ -30,14 +29,6 @@ public:
 
     // Marks a `counting` whose member died, so that it is unknown whether the count includes it.
     static constexpr uint32_t kInDoubt = 1 << 16;
-    static constexpr uint32_t kPositionBits = 17;
-
-    static constexpr uint32_t route_of(QueueId source) { return HDC_MAX_MEMBERS + source; }
-
-    static constexpr uint32_t place(QueueId queue, uint64_t position)
-    {
-        return queue << kPositionBits | (position & ((1 << kPositionBits) - 1));
-    }
 
     State() = default;
 
@@ -84,4 +75,4 @@ inline State held_by(uint32_t holder, hdc_handle handle)
     return {static_cast<uint32_t>(handle >> 32), State::held, holder};
 }
 
-} // namespace hdc::queue
+} // namespace hdc::pool

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "endpoint/claim.hpp"
+#include "membership/roster.hpp"
+
+#include <optional>
+
+namespace hdc::membership {
+
+// A member's share in a group: its memory, its place on the roster and the socket on which any
+// member admits newcomers.
+class Admission {
+public:
+    // Joins the group at `address`, or creates it if a `capacity` is given.
+    static Result<Admission> enter(const Address &address, const Segment::Format &format,
+                                   std::optional<uint32_t> capacity, Deadline &deadline);
+    Admission(Admission &&) = default;
+    ~Admission();
+
+    // Welcomes those who wait, asking nothing of them. False if some may be left.
+    bool admit_waiting() const;
+
+    // Ends the group if nobody is left in it.
+    void dissolve_if_empty();
+
+    const Address &address() const { return address_; }
+    const Segment &segment() const { return segment_; }
+    const Roster &roster() const { return roster_; }
+    int listener() const { return listener_.get(); }
+
+private:
+    Admission(const Address &address, Segment segment, Roster roster, Fd listener)
+        : address_(address), segment_(std::move(segment)), roster_(std::move(roster)),
+          listener_(std::move(listener)), file_(std::in_place, address)
+    {
+    }
+
+    static Result<Admission> found(const Address &address, const Segment::Format &format,
+                                   uint32_t capacity);
+    static Result<Admission> apply(const Address &address, const Segment::Format &format,
+                                   int64_t patience_ns, Deadline &deadline);
+    void welcome(Fd socket) const;
+
+    Address address_;
+    Segment segment_;
+    Roster roster_;
+    Fd listener_;
+    std::optional<SocketFile> file_;
+};
+
+} // namespace hdc::membership

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/cpu.hpp"
+#include "base/mapping.hpp"
+#include "base/memfd.hpp"
+#include "base/relaxed.hpp"
+#include "membership/event.hpp"
+#include "membership/file_lock.hpp"
+
+#include <hdc/queue.h>
+#include <sys/mman.h>
+
+namespace hdc::membership {
+
+using MemberId = uint32_t;
+
+struct alignas(kFalseSharingRange) Member {
+    std::atomic<uint64_t> serial; // 0 while the place is vacant; publishes the rest
+    Relaxed<uint64_t> identity;
+    Relaxed<int> cpu; // where it last waited or woke somebody
+    Event relay;      // tells it to look at its armed descriptors
+    pid_t pid;
+    uid_t uid;
+    char command[16];
+};
+
+// Where a segment keeps its members. The first two fields are under the control lock.
+struct MemberTable {
+    uint64_t &last_serial;
+    bool &dissolved; // the last member has left
+    Member (&members)[HDC_MAX_MEMBERS];
+};
+
+// The sparse memfd that the members of a group share, mapped whole.
+class Segment {
+public:
+    // The layer above decides what is in it, and what a unit of its capacity is.
+    struct Format {
+        const char *memfd_name;
+        uint32_t magic;
+        uint32_t version;
+        uint32_t max_capacity;
+        size_t (*size)(uint32_t capacity);
+        Result<> (*initialize)(std::byte *start); // must commit the member table
+        MemberTable (*table)(std::byte *start);
+    };
+
+    static Result<Segment> map(const Format &format, Fd file, uint32_t capacity)
+    {
+        Segment segment(format, std::move(file), capacity);
+        const size_t size = format.size(capacity);
+        if (capacity > format.max_capacity || !is_sealed_memfd(segment.file, size))
+            return fail(EPROTO,
+                        "the holder of the name passed something other than a group's memory");
+        segment.mapping =
+            HDC_TRY(Mapping::create(segment.file.get(), 0, size, Mapping::Access::write));
+        madvise(segment.mapping.data(), size, MADV_DONTDUMP); // a dump would commit every page
+        return segment;
+    }
+
+    Segment(Segment &&) = default;
+    ~Segment() { FileLock::close(std::move(file)); }
+
+    MemberTable table() const { return format.table(mapping.data()); }
+
+    const Format &format;
+    Fd file;
+    const uint32_t capacity;
+    Mapping mapping;
+
+private:
+    Segment(const Format &kind, Fd fd, uint32_t n) : format(kind), file(std::move(fd)), capacity(n)
+    {
+    }
+};
+
+} // namespace hdc::membership
