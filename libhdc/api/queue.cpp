@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "api/queue_handles.hpp"
-#include "queue/census.hpp"
+#include "queue/info.hpp"
 
 #include <cstdio>
 
@@ -86,7 +86,7 @@ int hdc_queue_get_info(hdc_group *group, uint32_t queue, hdc_queue_info *out)
     return with_group(
         group,
         [&](Group &member) -> Result<> {
-            *out = describe_queue(HDC_TRY(member.ports.look_up(queue)));
+            *out = describe_queue(HDC_TRY(member.attachments.look_up(queue)));
             return {};
         },
         out);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "api/queue_handles.hpp"
-#include "queue/census.hpp"
+#include "queue/info.hpp"
 
 using namespace hdc;
 using namespace hdc::api;

@@ -13,16 +13,16 @@ namespace hdc::membership {
 class Admission {
 public:
     // Joins the group at `address`, or creates it if a `capacity` is given.
-    static Result<Admission> enter(const Address &address, const Segment::Format &format,
-                                   std::optional<uint32_t> capacity, Deadline &deadline);
+    static Result<Admission> join_or_create(const Address &address, const Segment::Format &format,
+                                            std::optional<uint32_t> capacity, Deadline &deadline);
     Admission(Admission &&) = default;
     ~Admission();
 
     // Welcomes those who wait, asking nothing of them. False if some may be left.
-    bool admit_waiting() const;
+    bool accept_pending() const;
 
     // Ends the group if nobody is left in it.
-    void dissolve_if_empty();
+    void end_if_empty();
 
     const Address &address() const { return address_; }
     const Segment &segment() const { return segment_; }
@@ -32,21 +32,21 @@ public:
 private:
     Admission(const Address &address, Segment segment, Roster roster, Fd listener)
         : address_(address), segment_(std::move(segment)), roster_(std::move(roster)),
-          listener_(std::move(listener)), file_(std::in_place, address)
+          listener_(std::move(listener)), socket_file_(std::in_place, address)
     {
     }
 
-    static Result<Admission> found(const Address &address, const Segment::Format &format,
-                                   uint32_t capacity);
-    static Result<Admission> apply(const Address &address, const Segment::Format &format,
-                                   int64_t patience_ns, Deadline &deadline);
-    void welcome(Fd socket) const;
+    static Result<Admission> create(const Address &address, const Segment::Format &format,
+                                    uint32_t capacity);
+    static Result<Admission> join(const Address &address, const Segment::Format &format,
+                                  int64_t timeout_ns, Deadline &deadline);
+    void reply_to(Fd socket) const;
 
     Address address_;
     Segment segment_;
     Roster roster_;
     Fd listener_;
-    std::optional<SocketFile> file_;
+    std::optional<SocketFile> socket_file_;
 };
 
 } // namespace hdc::membership

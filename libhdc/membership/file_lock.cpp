@@ -13,18 +13,18 @@ namespace {
 // Record locks belong to a process, so its threads take turns here first.
 std::atomic<bool> in_use[FileLock::kPurposes];
 
-void vacate_all()
+void unlock_all_in_process()
 {
     for (std::atomic<bool> &flag : in_use)
         flag.store(false);
 }
 
-[[gnu::constructor(kFirstConstructor)]] void vacate_in_children()
+[[gnu::constructor(kFirstConstructor)]] void unlock_in_children()
 {
-    pthread_atfork(nullptr, nullptr, vacate_all);
+    pthread_atfork(nullptr, nullptr, unlock_all_in_process);
 }
 
-bool take_turn(int purpose)
+bool try_lock_in_process(int purpose)
 {
     return !in_use[purpose].exchange(true);
 }
@@ -40,7 +40,7 @@ bool set_lock(int file, FileLock::Purpose purpose, short type)
 Result<FileLock> FileLock::take(const Fd &file, Purpose purpose, Deadline &deadline)
 {
     const auto attempt = [&] {
-        if (!take_turn(purpose))
+        if (!try_lock_in_process(purpose))
             return false;
         const bool locked = set_lock(file.get(), purpose, F_WRLCK);
         in_use[purpose].store(locked);
@@ -69,9 +69,9 @@ void FileLock::close(Fd file)
         return;
     Deadline never(-1);
     for (const Purpose purpose : {reaping, control})
-        std::ignore = poll_for_lock([&] { return take_turn(purpose); }, never);
+        std::ignore = poll_for_lock([&] { return try_lock_in_process(purpose); }, never);
     file = {};
-    vacate_all();
+    unlock_all_in_process();
 }
 
 } // namespace hdc::membership

@@ -12,7 +12,7 @@ class FileLock {
 public:
     enum Purpose { control, reaping, kPurposes };
 
-    static constexpr int64_t kPatience = 5 * kSecond;
+    static constexpr int64_t kTimeout = 5 * kSecond;
 
     static Result<FileLock> take(const Fd &file, Purpose purpose, Deadline &deadline);
     FileLock(FileLock &&other) noexcept;
@@ -33,10 +33,10 @@ private:
 template <class Attempt>
 Result<> poll_for_lock(Attempt attempt, Deadline &deadline)
 {
-    for (int64_t nap = kMicrosecond; !attempt(); nap = std::min(2 * nap, kMillisecond)) {
+    for (int64_t delay = kMicrosecond; !attempt(); delay = std::min(2 * delay, kMillisecond)) {
         if (deadline.passed())
             return deadline.expired("another member holds a lock of the group; is it stopped?");
-        const timespec pause = to_timespec(nap);
+        const timespec pause = to_timespec(delay);
         nanosleep(&pause, nullptr);
     }
     return {};

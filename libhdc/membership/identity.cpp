@@ -38,7 +38,7 @@ Result<Text> read_proc(const char *before, long number, const char *after)
 }
 
 // The start time, and the pid in the process's own namespace.
-Result<uint64_t> identify_by_birth(const Fd &process, pid_t pid)
+Result<uint64_t> identify_by_start_time(const Fd &process, pid_t pid)
 {
     Text text = HDC_TRY(read_proc("self/fdinfo/", process.get(), ""));
     char *field = std::strstr(text.data(), "NSpid:");
@@ -78,7 +78,7 @@ Result<uint64_t> identify(pid_t pid)
     if (fstatfs(process->get(), &system) == 0 && system.f_type == kPidfsMagic &&
         fstat(process->get(), &file) == 0)
         return file.st_ino;
-    return identify_by_birth(*process, pid);
+    return identify_by_start_time(*process, pid);
 }
 
 } // namespace hdc::membership

@@ -35,70 +35,70 @@ Result<std::pair<Fd, Fd>> create_pair(const char *action, Call call)
 
 } // namespace
 
-Result<Roster::Board> Roster::Board::create()
+Result<Roster::SocketPair> Roster::SocketPair::create()
 {
     auto [in, out] = HDC_TRY(create_pair("create a socket pair", [](int *ends) {
         return socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends);
     }));
-    return Board{std::move(in), std::move(out)};
+    return SocketPair{std::move(in), std::move(out)};
 }
 
 // The place is taken last, when everybody can see the lifeline. Until then a death leaves nothing
 // but an entry that the next newcomer drops.
-Result<Roster> Roster::enrol(const Segment &segment, Board board, Deadline &deadline)
+Result<Roster> Roster::add_self(const Segment &segment, SocketPair sockets, Deadline &deadline)
 {
     const MemberTable table = segment.table();
-    Roster roster(std::move(board));
+    Roster roster(std::move(sockets));
     const uint64_t identity = HDC_TRY(identify(getpid()));
     auto [read_end, write_end] =
         HDC_TRY(create_pair("create a pipe", [](int *ends) { return pipe2(ends, O_CLOEXEC); }));
-    roster.own_lifeline_ = std::move(write_end);
+    roster.liveness_write_end_ = std::move(write_end);
 
     const FileLock lock = HDC_TRY(FileLock::take(segment.file, FileLock::control, deadline));
-    if (table.dissolved)
+    if (table.ended)
         return fail_plainly(ECANCELED, "the group has ended");
-    Member *place = std::ranges::find_if(table.members,
-                                         [](const Member &member) { return member.serial == 0; });
-    if (place == std::end(table.members))
+    Member *vacant = std::ranges::find_if(table.members,
+                                          [](const Member &member) { return member.serial == 0; });
+    if (vacant == std::end(table.members))
         return fail(EUSERS, "the group has %d members already", HDC_MAX_MEMBERS);
-    roster.self_ = place - table.members;
+    roster.self_ = vacant - table.members;
 
-    std::vector<Lifeline> lifelines;
+    std::vector<LivenessPipe> pipes;
     if (table.last_serial == 0)
-        roster.bell_ = HDC_TRY(create_eventfd());
+        roster.change_event_ = HDC_TRY(create_eventfd());
     else
-        lifelines = HDC_TRY(roster.read_after(0, roster.bell_));
-    std::erase_if(lifelines, [&](const Lifeline &each) {
+        pipes = HDC_TRY(roster.read_after(0, roster.change_event_));
+    std::erase_if(pipes, [&](const LivenessPipe &each) {
         return table.members[each.member].serial != each.serial;
     });
     roster.serial_ = ++table.last_serial;
-    lifelines.insert(lifelines.begin(), {roster.self_, roster.serial_, std::move(read_end)});
-    HDC_TRY(roster.post(lifelines));
+    pipes.insert(pipes.begin(), {roster.self_, roster.serial_, std::move(read_end)});
+    HDC_TRY(roster.publish(pipes));
 
-    place->identity = identity;
-    place->pid = getpid();
-    place->uid = geteuid();
-    std::strncpy(place->command, program_invocation_short_name, sizeof place->command - 1);
-    place->serial = roster.serial_;
+    vacant->identity = identity;
+    vacant->pid = getpid();
+    vacant->uid = geteuid();
+    std::strncpy(vacant->command, program_invocation_short_name, sizeof vacant->command - 1);
+    vacant->serial = roster.serial_;
     return roster;
 }
 
-Result<std::vector<Roster::Lifeline>> Roster::read_after(uint64_t serial) const
+Result<std::vector<Roster::LivenessPipe>> Roster::read_after(uint64_t serial) const
 {
-    Fd bell;
-    return read_after(serial, bell);
+    Fd event;
+    return read_after(serial, event);
 }
 
 // Copies of the older pipes could fill this process's table of descriptors, so this asks for one
 // pipe, and then for as many as the message turns out to have that are new.
-Result<std::vector<Roster::Lifeline>> Roster::read_after(uint64_t serial, Fd &bell) const
+Result<std::vector<Roster::LivenessPipe>> Roster::read_after(uint64_t serial, Fd &event) const
 {
     for (size_t wanted = 1;;) {
         Entry entries[HDC_MAX_MEMBERS]{};
         std::vector<Fd> descriptors(1 + wanted);
         const Receipt receipt = HDC_TRY(receive_with_descriptors(
-            "read the group's roster", board_.out.get(), std::as_writable_bytes(std::span(entries)),
-            descriptors, MSG_PEEK));
+            "read the group's roster", sockets_.out.get(),
+            std::as_writable_bytes(std::span(entries)), descriptors, MSG_PEEK));
         if (receipt.descriptors_dropped)
             return fail(EMFILE, "this process has no room for a descriptor for each member");
         const size_t newer = std::ranges::count_if(
@@ -106,34 +106,34 @@ Result<std::vector<Roster::Lifeline>> Roster::read_after(uint64_t serial, Fd &be
         if (newer > std::exchange(wanted, newer))
             continue;
 
-        bell = std::move(descriptors[0]);
-        std::vector<Lifeline> lifelines;
-        lifelines.reserve(newer);
+        event = std::move(descriptors[0]);
+        std::vector<LivenessPipe> pipes;
+        pipes.reserve(newer);
         for (size_t i = 0; i < newer; i++)
-            lifelines.push_back({static_cast<MemberId>(entries[i].member % HDC_MAX_MEMBERS),
-                                 entries[i].serial, std::move(descriptors[1 + i])});
-        return lifelines;
+            pipes.push_back({static_cast<MemberId>(entries[i].member % HDC_MAX_MEMBERS),
+                             entries[i].serial, std::move(descriptors[1 + i])});
+        return pipes;
     }
 }
 
 // The new message goes up before the old ones come down, so there is always one.
-Result<> Roster::post(const std::vector<Lifeline> &lifelines) const
+Result<> Roster::publish(const std::vector<LivenessPipe> &pipes) const
 {
     std::vector<Entry> entries;
-    std::vector<int> descriptors{bell_.get()};
-    for (const Lifeline &lifeline : lifelines) {
-        entries.push_back({lifeline.serial, lifeline.member});
-        descriptors.push_back(lifeline.pipe.get());
+    std::vector<int> descriptors{change_event_.get()};
+    for (const LivenessPipe &each : pipes) {
+        entries.push_back({each.serial, each.member});
+        descriptors.push_back(each.read_end.get());
     }
-    HDC_TRY(send_with_descriptors("post the group's roster", board_.in.get(),
+    HDC_TRY(send_with_descriptors("post the group's roster", sockets_.in.get(),
                                   std::as_bytes(std::span(entries)), descriptors));
 
-    const int out = board_.out.get();
-    Entry author{};
-    while (recv(out, &author, sizeof author, MSG_PEEK | MSG_DONTWAIT) > 0 &&
-           author.serial != serial_)
-        recv(out, &author, sizeof author, MSG_DONTWAIT);
-    eventfd_write(bell_.get(), 1);
+    const int out = sockets_.out.get();
+    Entry sender{};
+    while (recv(out, &sender, sizeof sender, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+           sender.serial != serial_)
+        recv(out, &sender, sizeof sender, MSG_DONTWAIT);
+    eventfd_write(change_event_.get(), 1);
     return {};
 }
 

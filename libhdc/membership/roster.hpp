@@ -12,41 +12,41 @@ namespace hdc::membership {
 // message that stays queued on a socket pair which all share, and whoever peeks at it gets copies.
 class Roster {
 public:
-    struct Lifeline {
+    struct LivenessPipe {
         MemberId member;
         uint64_t serial;
-        Fd pipe;
+        Fd read_end;
     };
 
-    struct Board {
+    struct SocketPair {
         Fd in;
         Fd out;
 
-        static Result<Board> create();
+        static Result<SocketPair> create();
     };
 
     // Takes a vacant place. Fails with ECANCELED if the last member has left meanwhile.
-    static Result<Roster> enrol(const Segment &segment, Board board, Deadline &deadline);
+    static Result<Roster> add_self(const Segment &segment, SocketPair sockets, Deadline &deadline);
 
     // The members that enrolled after the one with this serial, newest first.
-    Result<std::vector<Lifeline>> read_after(uint64_t serial) const;
+    Result<std::vector<LivenessPipe>> read_after(uint64_t serial) const;
 
     MemberId self() const { return self_; }
     uint64_t serial() const { return serial_; }
-    const Board &board() const { return board_; }
+    const SocketPair &sockets() const { return sockets_; }
 
     // Is written, and never read, after each change: watch it edge-triggered.
-    int bell() const { return bell_.get(); }
+    int change_event() const { return change_event_.get(); }
 
 private:
-    explicit Roster(Board board) : board_(std::move(board)) {}
+    explicit Roster(SocketPair sockets) : sockets_(std::move(sockets)) {}
 
-    Result<std::vector<Lifeline>> read_after(uint64_t serial, Fd &bell) const;
-    Result<> post(const std::vector<Lifeline> &lifelines) const;
+    Result<std::vector<LivenessPipe>> read_after(uint64_t serial, Fd &event) const;
+    Result<> publish(const std::vector<LivenessPipe> &pipes) const;
 
-    Board board_;
-    Fd bell_;
-    Fd own_lifeline_;
+    SocketPair sockets_;
+    Fd change_event_;
+    Fd liveness_write_end_;
     MemberId self_ = 0;
     uint64_t serial_ = 0;
 };

@@ -5,7 +5,7 @@
 #include "base/mapping.hpp"
 #include "base/memfd.hpp"
 #include "base/relaxed.hpp"
-#include "membership/event.hpp"
+#include "membership/event_count.hpp"
 #include "membership/file_lock.hpp"
 
 #include <hdc/queue.h>
@@ -18,8 +18,8 @@ using MemberId = uint32_t;
 struct alignas(kFalseSharingRange) Member {
     std::atomic<uint64_t> serial; // 0 while the place is vacant; publishes the rest
     Relaxed<uint64_t> identity;
-    Relaxed<int> cpu; // where it last waited or woke somebody
-    Event relay;      // tells it to look at its armed descriptors
+    Relaxed<int> cpu;  // where it last waited or woke somebody
+    EventCount wakeup; // tells it to look at its armed descriptors
     pid_t pid;
     uid_t uid;
     char command[16];
@@ -28,7 +28,7 @@ struct alignas(kFalseSharingRange) Member {
 // Where a segment keeps its members. The first two fields are under the control lock.
 struct MemberTable {
     uint64_t &last_serial;
-    bool &dissolved; // the last member has left
+    bool &ended; // the last member has left
     Member (&members)[HDC_MAX_MEMBERS];
 };
 

@@ -9,16 +9,16 @@ namespace {
 constexpr BufferIndex kPastAnySpan = kIndexesPerChunk - 1;
 
 // A class this small grows rather than make its cursor step over buffers that are in flight.
-constexpr uint64_t kCheapShelf = 4 * kMiB;
+constexpr uint64_t kSmallClassBytes = 4 * kMiB;
 constexpr uint64_t kMissesPerHit = 8;
 
 constexpr int64_t kLeastGrowthBetweenSweeps = 64 * kMiB;
-constexpr int64_t kPatienceWithBuilders = 50 * kMillisecond;
+constexpr int64_t kSpanChangeTimeout = 50 * kMillisecond;
 
 } // namespace
 
-Allocator::Allocator(const Memory &memory, Heap &heap, Chores &chores, MemberId self)
-    : memory_(memory), heap_(heap), chores_(chores), self_(self),
+Allocator::Allocator(const Memory &memory, Heap &heap, BackgroundTasks &tasks, MemberId self)
+    : memory_(memory), heap_(heap), tasks_(tasks), self_(self),
       growth_before_sweep_(kLeastGrowthBetweenSweeps)
 {
     std::ranges::fill(cursors_, kPastAnySpan);
@@ -31,9 +31,9 @@ try {
     if (shape.chunks > heap_.chunks_for(size_class))
         return fail(EMSGSIZE, "a buffer of that size does not fit in the group's pool");
     const std::lock_guard lock(mutexes_[size_class]);
-    if (!shelves_[size_class])
-        shelves_[size_class] = std::make_unique<Shelf>();
-    Shelf &shelf = *shelves_[size_class];
+    if (!lists_[size_class])
+        lists_[size_class] = std::make_unique<SpanList>();
+    SpanList &list = *lists_[size_class];
 
     for (uint64_t misses = 0;;) {
         const BufferIndex index = cursors_[size_class];
@@ -42,21 +42,21 @@ try {
             if (try_claim(index, size_class, kind))
                 return index;
             misses++;
-            shelf.misses++;
-        } else if (!shelf.spans.empty()) {
-            const Span next = shelf.spans.front();
-            shelf.spans.pop_front();
+            list.misses++;
+        } else if (!list.spans.empty()) {
+            const Span next = list.spans.front();
+            list.spans.pop_front();
             if (heap_.exists(next))
-                enter(shelf, next);
+                move_cursor_to(list, next);
             continue;
         }
-        if (!should_grow(shelf, shape, misses))
+        if (!should_grow(list, shape, misses))
             continue;
         const Result<Span> span = grow(size_class);
         if (!span)
-            return failed_with(span, ENOMEM) ? scavenge(shelf, size_class, kind)
+            return failed_with(span, ENOMEM) ? search_whole_pool(list, size_class, kind)
                                              : Failure(span.error());
-        enter(shelf, *span);
+        move_cursor_to(list, *span);
         misses = 0;
     }
 } catch (const std::bad_alloc &) {
@@ -65,31 +65,31 @@ try {
 
 // A large shelf grows by a quarter whenever a lap's worth of misses has brought few hits, which
 // bounds both the memory and the probes for each allocation.
-bool Allocator::should_grow(Shelf &shelf, const SizeClass &shape, uint64_t misses_in_a_row) const
+bool Allocator::should_grow(SpanList &list, const SizeClass &shape, uint64_t misses_in_a_row) const
 {
-    const uint64_t capacity = shelf.spans.size() * shape.buffers;
-    const uint64_t cheap = std::min(kCheapShelf, memory_.chunk_count() * kChunkSize / 64);
+    const uint64_t capacity = list.spans.size() * shape.buffers;
+    const uint64_t small = std::min(kSmallClassBytes, memory_.chunk_count() * kChunkSize / 64);
     if (misses_in_a_row >= capacity ||
-        (misses_in_a_row >= kMissesPerHit && shelf.spans.size() * shape.span_size() < cheap))
-        shelf.spans_to_add = std::max<size_t>(shelf.spans_to_add, 1);
-    if (shelf.misses >= capacity) {
-        if (shelf.probes * kMissesPerHit < shelf.misses * (kMissesPerHit + 1))
-            shelf.spans_to_add = shelf.spans.size() / 4 + 1;
-        shelf.probes = shelf.misses = 0;
+        (misses_in_a_row >= kMissesPerHit && list.spans.size() * shape.span_size() < small))
+        list.spans_to_add = std::max<size_t>(list.spans_to_add, 1);
+    if (list.misses >= capacity) {
+        if (list.probes * kMissesPerHit < list.misses * (kMissesPerHit + 1))
+            list.spans_to_add = list.spans.size() / 4 + 1;
+        list.probes = list.misses = 0;
     }
-    if (shelf.spans_to_add == 0 || misses_in_a_row < std::min(capacity, kMissesPerHit))
+    if (list.spans_to_add == 0 || misses_in_a_row < std::min(capacity, kMissesPerHit))
         return false;
-    shelf.spans_to_add--;
+    list.spans_to_add--;
     return true;
 }
 
-void Allocator::enter(Shelf &shelf, const Span &span)
+void Allocator::move_cursor_to(SpanList &list, const Span &span)
 {
-    shelf.spans.push_back(span);
-    shelf.probes += span.shape().buffers;
+    list.spans.push_back(span);
+    list.probes += span.shape().buffers;
     cursors_[span.use.size_class] = span.begin();
-    for (uint32_t ahead = 0; ahead <= kFetchDistance; ahead++)
-        fetch_ahead(span.use.size_class, span.begin() + ahead);
+    for (uint32_t ahead = 0; ahead <= kPrefetchDistance; ahead++)
+        prefetch(span.use.size_class, span.begin() + ahead);
 }
 
 // Sweeping as the pool grows lets memory that one size has freed serve another.
@@ -101,13 +101,14 @@ Result<Span> Allocator::grow(uint32_t size_class)
         const auto committed = static_cast<int64_t>(heap_.sweep(Heap::Sweep::idle_spans));
         growth_before_sweep_ = std::max(kLeastGrowthBetweenSweeps, committed / 2);
     }
-    const Span span = HDC_TRY(heap_.carve(size_class));
-    chores_.request(Chores::sweep_pool);
+    const Span span = HDC_TRY(heap_.create_span(size_class));
+    tasks_.request(BackgroundTasks::sweep_pool);
     return span;
 }
 
 // The pool is full, so use anybody's free buffer or the space of anybody's free spans.
-Result<BufferIndex> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind)
+Result<BufferIndex> Allocator::search_whole_pool(SpanList &list, uint32_t size_class,
+                                                 State::Kind kind)
 {
     BufferIndex index = kNoBuffer;
     const auto claim_in = [&](const Span &span) {
@@ -126,21 +127,21 @@ Result<BufferIndex> Allocator::scavenge(Shelf &shelf, uint32_t size_class, State
         return size_class != kReferenceClass && span.use.size_class > size_class && claim_in(span);
     };
 
-    shelf.spans_to_add = 0;
-    for (Deadline patience(kPatienceWithBuilders);; sched_yield()) {
+    list.spans_to_add = 0;
+    for (Deadline timeout(kSpanChangeTimeout);; sched_yield()) {
         const uint32_t released = memory_.control().spans_released;
-        const bool was_in_flux = heap_.in_flux();
+        const bool were_changing = heap_.spans_changing();
         if (heap_.any_span(claim_equal))
             return index;
         heap_.sweep(Heap::Sweep::all_free_spans);
         const Result<Span> span = grow(size_class);
         if (span)
-            enter(shelf, *span);
+            move_cursor_to(list, *span);
         else if (heap_.any_span(claim_larger))
             return index;
-        else if (!(was_in_flux || heap_.in_flux() ||
+        else if (!(were_changing || heap_.spans_changing() ||
                    released != memory_.control().spans_released) ||
-                 patience.passed())
+                 timeout.passed())
             return Failure(span.error());
         if (span && claim_equal(*span))
             return index;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "pool/chores.hpp"
+#include "pool/background_tasks.hpp"
 #include "pool/heap.hpp"
 
 #include <deque>
@@ -15,7 +15,7 @@ namespace hdc::pool {
 // order in which they left, so the next one is free and can be fetched ahead. Any thread may call.
 class Allocator {
 public:
-    Allocator(const Memory &memory, Heap &heap, Chores &chores, MemberId self);
+    Allocator(const Memory &memory, Heap &heap, BackgroundTasks &tasks, MemberId self);
 
     // Puts a free buffer of at least `size_class` in the state `kind`, for this member.
     [[gnu::always_inline]] Result<> take(uint32_t size_class, State::Kind kind, BufferIndex &index)
@@ -27,15 +27,15 @@ public:
             return {};
         }
         cursors_[size_class] = index + 1;
-        fetch_ahead(size_class, index + kFetchDistance);
+        prefetch(size_class, index + kPrefetchDistance);
         return {};
     }
 
 private:
-    static constexpr uint32_t kFetchDistance = 8;
+    static constexpr uint32_t kPrefetchDistance = 8;
 
     // This member's spans of one class, with the one under the cursor last.
-    struct Shelf {
+    struct SpanList {
         std::deque<Span> spans;
         uint64_t probes = 0;
         uint64_t misses = 0;
@@ -48,10 +48,10 @@ private:
         std::atomic<State> &word = memory_.header(index).state;
         State state = word;
         return state.is(State::free, size_class) &&
-               word.compare_exchange_strong(state, state.renewed(kind, self_));
+               word.compare_exchange_strong(state, state.next_generation(kind, self_));
     }
 
-    [[gnu::always_inline]] void fetch_ahead(uint32_t size_class, BufferIndex index) const
+    [[gnu::always_inline]] void prefetch(uint32_t size_class, BufferIndex index) const
     {
         const SizeClass &shape = kClasses[size_class];
         if (number_of(index) < shape.buffers) {
@@ -61,19 +61,19 @@ private:
     }
 
     Result<BufferIndex> search(uint32_t size_class, State::Kind kind);
-    bool should_grow(Shelf &shelf, const SizeClass &shape, uint64_t misses_in_a_row) const;
-    void enter(Shelf &shelf, const Span &span);
+    bool should_grow(SpanList &list, const SizeClass &shape, uint64_t misses_in_a_row) const;
+    void move_cursor_to(SpanList &list, const Span &span);
     Result<Span> grow(uint32_t size_class);
-    Result<BufferIndex> scavenge(Shelf &shelf, uint32_t size_class, State::Kind kind);
+    Result<BufferIndex> search_whole_pool(SpanList &list, uint32_t size_class, State::Kind kind);
 
     const Memory &memory_;
     Heap &heap_;
-    Chores &chores_;
+    BackgroundTasks &tasks_;
     const MemberId self_;
     Relaxed<BufferIndex> cursors_[kClassCount];
     std::atomic<int64_t> growth_before_sweep_;
     std::mutex mutexes_[kClassCount];
-    std::unique_ptr<Shelf> shelves_[kClassCount]; // each under its mutex
+    std::unique_ptr<SpanList> lists_[kClassCount]; // each under its mutex
 };
 
 } // namespace hdc::pool

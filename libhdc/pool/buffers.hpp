@@ -9,8 +9,8 @@ namespace hdc::pool {
 // no other thread is using.
 class Buffers {
 public:
-    Buffers(const Memory &memory, Heap &heap, Chores &chores, MemberId self)
-        : memory_(memory), heap_(heap), self_(self), allocator_(memory, heap, chores, self)
+    Buffers(const Memory &memory, Heap &heap, BackgroundTasks &tasks, MemberId self)
+        : memory_(memory), heap_(heap), self_(self), allocator_(memory, heap, tasks, self)
     {
     }
 
@@ -28,7 +28,7 @@ public:
         header.data = offset / HDC_BUFFER_ALIGNMENT;
         header.next = kNoBuffer;
         header.user_lines = 0;
-        header.born_ns = memory_.control().records_births ? now_ns() : 0;
+        header.created_ns = memory_.control().records_creation_times ? now_ns() : 0;
         return {};
     }
 
@@ -132,8 +132,8 @@ private:
     void link(BufferIndex index, BufferIndex head);
     Result<BufferIndex> refer_to(BufferIndex index);
     void release_shared(Header &header, MemberId holder);
-    static void free_if_unreferenced(Header &origin);
-    bool recount(BufferIndex origin);
+    static void free_if_unreferenced(Header &target);
+    bool recount(BufferIndex target);
 
     const Memory &memory_;
     Heap &heap_;

@@ -13,7 +13,7 @@ ChunkUse tail_of(const Span &span)
 
 } // namespace
 
-Result<Span> Heap::carve(uint32_t size_class)
+Result<Span> Heap::create_span(uint32_t size_class)
 {
     Span span = HDC_TRY(find_and_claim(size_class));
     const SizeClass &shape = span.shape();
@@ -31,9 +31,9 @@ Result<Span> Heap::find_and_claim(uint32_t size_class)
     const Control &control = memory_.control();
     const uint32_t needed = kClasses[size_class].chunks;
     const uint32_t released = control.spans_released.load();
-    const Rover rover = rovers_[size_class];
+    const SearchHint hint = hints_[size_class];
     Span span{
-        .chunk = rover.spans_released == released ? rover.chunk : 0,
+        .chunk = hint.spans_released == released ? hint.chunk : 0,
         .use = {ChunkUse::building, size_class, self_, spans_made_++},
     };
     for (uint32_t next = span.chunk; span.chunk + needed <= chunks_for(size_class);) {
@@ -41,13 +41,13 @@ Result<Span> Heap::find_and_claim(uint32_t size_class)
             if (memory_.chunk(next++).use.load().kind != ChunkUse::vacant)
                 span.chunk = next;
         } else if (HDC_TRY(claim(span))) {
-            rovers_[size_class] = Rover{span.chunk + needed, released};
+            hints_[size_class] = SearchHint{span.chunk + needed, released};
             return span;
         } else {
             next = ++span.chunk;
         }
     }
-    rovers_[size_class] = Rover{span.chunk, released};
+    hints_[size_class] = SearchHint{span.chunk, released};
     return fail(ENOMEM, "the group's pool of %" PRIu64 " bytes has no room",
                 uint64_t{memory_.chunk_count()} * kChunkSize);
 }
@@ -119,7 +119,7 @@ uint64_t Heap::sweep(Sweep which)
         }
         Relaxed<uint64_t> &last_seen = memory_.chunk(span.chunk).last_seen;
         if (which == Sweep::all_free_spans || last_seen == generations)
-            dismantle(span);
+            try_destroy(span);
         else
             last_seen = generations;
         return false;
@@ -127,7 +127,7 @@ uint64_t Heap::sweep(Sweep which)
     return committed_bytes();
 }
 
-void Heap::dismantle(const Span &span)
+void Heap::try_destroy(const Span &span)
 {
     BufferIndex end = span.begin();
     for (; end < span.end(); end++) {
@@ -154,7 +154,7 @@ void Heap::release(const Span &span)
     uint32_t end = span.chunk + 1;
     while (end < span.chunk + span.shape().chunks && memory_.chunk(end).use.load() == tail_of(span))
         end++;
-    Memory::give_back(memory_.pool() + span.chunk * kChunkSize, (end - span.chunk) * kChunkSize);
+    Memory::decommit(memory_.pool() + span.chunk * kChunkSize, (end - span.chunk) * kChunkSize);
     while (end > span.chunk)
         memory_.chunk(--end).use.store({}, std::memory_order_release);
     memory_.control().spans_released++;
@@ -170,7 +170,7 @@ uint64_t Heap::committed_bytes() const
     return bytes;
 }
 
-bool Heap::in_flux() const
+bool Heap::spans_changing() const
 {
     return any_span([&](const Span &span) {
                return memory_.header(span.end() - 1).state.load().kind() == State::reserved ||

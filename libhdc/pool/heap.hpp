@@ -30,7 +30,7 @@ public:
     }
 
     // The new span's buffers are free. Fails with ENOMEM.
-    Result<Span> carve(uint32_t size_class);
+    Result<Span> create_span(uint32_t size_class);
 
     // Dismantles spans whose buffers are all free; idle ones have not been used since the last
     // sweep. Returns how many bytes stay committed.
@@ -41,7 +41,7 @@ public:
     bool exists(const Span &span) const { return memory_.chunk(span.chunk).use.load() == span.use; }
 
     // Whether somebody is making or dismantling a span, so that there may soon be room.
-    bool in_flux() const;
+    bool spans_changing() const;
 
     void recover(MemberId dead);
 
@@ -69,7 +69,7 @@ public:
 
 private:
     // Where the last search for a class ended. It holds until a span is released.
-    struct Rover {
+    struct SearchHint {
         uint32_t chunk;
         uint32_t spans_released;
     };
@@ -78,14 +78,14 @@ private:
     Result<bool> claim(const Span &span);
     Result<> extend_table(uint32_t extent);
     void publish(Span &span);
-    void dismantle(const Span &span);
+    void try_destroy(const Span &span);
     void release(const Span &span);
     void set_free(const Span &span, BufferIndex end, MemberId builder);
 
     const Memory &memory_;
     const MemberId self_;
     std::atomic<uint32_t> spans_made_ = 0;
-    Relaxed<Rover> rovers_[kClassCount]{};
+    Relaxed<SearchHint> hints_[kClassCount]{};
 };
 
 } // namespace hdc::pool

@@ -20,7 +20,7 @@ Result<> Memory::commit(void *start, size_t size)
     return populate_for_writing(pages.data(), pages.size());
 }
 
-void Memory::give_back(void *start, size_t size)
+void Memory::decommit(void *start, size_t size)
 {
     const auto pages = pages_of(start, size);
     madvise(pages.data(), pages.size(), MADV_REMOVE);

@@ -15,9 +15,9 @@ struct alignas(kCacheLine) Header {
     Relaxed<uint64_t> size;
     Relaxed<uint64_t> length;
     Relaxed<uint64_t> message_length; // of its whole chain, while it is queued
-    Relaxed<int64_t> born_ns;         // 0 unless the group has a queue that drops by age
+    Relaxed<int64_t> created_ns;      // 0 unless the group has a queue that drops by age
     Relaxed<uint32_t> data;           // its offset in the pool, in units of the alignment
-    Relaxed<BufferIndex> origin;      // of a reference, the buffer that owns the data
+    Relaxed<BufferIndex> target;      // of a reference, the buffer that owns the data
     Relaxed<BufferIndex> next;
     Relaxed<uint8_t> size_class;
     Relaxed<uint8_t> sender;     // the member that last set the state to `queued`
@@ -47,7 +47,7 @@ struct Chunk {
 struct Control {
     uint32_t first_generation;    // random, so that a handle is stale in every other group
     std::atomic<uint32_t> extent; // the chunks from here on have never been used
-    Relaxed<bool> records_births;
+    Relaxed<bool> records_creation_times;
     std::byte padding[kFalseSharingRange - 9];
     std::atomic<uint32_t> spans_released;
     std::atomic<int64_t> last_sweep_ns;
@@ -76,7 +76,7 @@ public:
 
     // Both widen the range to whole pages.
     static Result<> commit(void *start, size_t size);
-    static void give_back(void *start, size_t size);
+    static void decommit(void *start, size_t size);
 
 private:
     static size_t headers_at(size_t count) { return round_up(count * sizeof(Chunk), kLargestPage); }

@@ -15,17 +15,17 @@ Result<BufferIndex> Buffers::refer_to(BufferIndex index)
 {
     BufferIndex made;
     HDC_TRY(allocator_.take(kReferenceClass, State::counting, made));
-    const Header &model = memory_.header(index);
+    const Header &original = memory_.header(index);
     Header &header = memory_.header(made);
-    header.origin = model.size_class == kReferenceClass ? BufferIndex{model.origin} : index;
-    header.size = model.size;
-    header.length = model.length;
-    header.born_ns = model.born_ns;
-    header.data = model.data;
+    header.target = original.size_class == kReferenceClass ? BufferIndex{original.target} : index;
+    header.size = original.size;
+    header.length = original.length;
+    header.created_ns = original.created_ns;
+    header.data = original.data;
     header.next = kNoBuffer;
-    header.user_lines = model.user_lines;
+    header.user_lines = original.user_lines;
     std::ranges::copy(valid_user_data(index), user_data_of(made));
-    memory_.header(header.origin).references += kNextVersion + 1;
+    memory_.header(header.target).references += kNextVersion + 1;
     header.state.store(header.state.load().as(State::held, self_), std::memory_order_release);
     return made;
 }
@@ -34,31 +34,31 @@ void Buffers::release_shared(Header &header, MemberId holder)
 {
     const State state = header.state;
     if (header.size_class != kReferenceClass) {
-        header.state.store(state.as(State::lingering));
+        header.state.store(state.as(State::free_pending));
         free_if_unreferenced(header);
         return;
     }
-    Header &origin = memory_.header(header.origin);
+    Header &target = memory_.header(header.target);
     header.state.store(state.as(State::counting, holder), std::memory_order_release);
-    origin.references += kNextVersion - 1;
-    free_if_unreferenced(origin);
+    target.references += kNextVersion - 1;
+    free_if_unreferenced(target);
     header.state.store(state.as(State::free, kReferenceClass), std::memory_order_release);
 }
 
 // Anybody may call this at any time. Of an owner and a last reference that go at once, at least one
 // sees both writes.
-void Buffers::free_if_unreferenced(Header &origin)
+void Buffers::free_if_unreferenced(Header &target)
 {
-    State state = origin.state;
-    if (state.kind() == State::lingering && count_in(origin.references) == 0)
-        origin.state.compare_exchange_strong(state, state.as(State::free, origin.size_class));
+    State state = target.state;
+    if (state.kind() == State::free_pending && count_in(target.references) == 0)
+        target.state.compare_exchange_strong(state, state.as(State::free, target.size_class));
 }
 
 // The scan is right if it met no reference in the middle of counting and the version stood still.
-bool Buffers::recount(BufferIndex origin)
+bool Buffers::recount(BufferIndex target)
 {
-    Header &owner = memory_.header(origin);
-    uint64_t before = owner.references;
+    Header &target_header = memory_.header(target);
+    uint64_t before = target_header.references;
     uint32_t count = 0;
     const bool disturbed = heap_.any_span([&](const Span &span) {
         if (span.use.size_class != kReferenceClass)
@@ -66,7 +66,7 @@ bool Buffers::recount(BufferIndex origin)
         for (BufferIndex index = span.begin(); index < span.end(); index++) {
             const Header &header = memory_.header(index);
             const State state = header.state;
-            if (header.size_class != kReferenceClass || header.origin != origin)
+            if (header.size_class != kReferenceClass || header.target != target)
                 continue;
             load_fence();
             const State::Kind kind = state.kind();
@@ -78,9 +78,9 @@ bool Buffers::recount(BufferIndex origin)
         return false;
     });
     const uint64_t after = before - count_in(before) + kNextVersion + count;
-    if (disturbed || !owner.references.compare_exchange_strong(before, after))
+    if (disturbed || !target_header.references.compare_exchange_strong(before, after))
         return false;
-    free_if_unreferenced(owner);
+    free_if_unreferenced(target_header);
     return true;
 }
 
@@ -102,7 +102,7 @@ bool Buffers::recover(MemberId dead)
             release(index, dead);
         else if (!state.is(State::counting, in_doubt))
             free_if_unreferenced(header);
-        else if (recount(header.origin))
+        else if (recount(header.target))
             header.state.store(state.as(State::free, kReferenceClass));
         else
             repaired = false;

@@ -17,14 +17,14 @@ class State {
 public:
     // After each kind, what its detail is.
     enum Kind : uint32_t {
-        absent,    // no buffer is here now
-        free,      // its size class
-        held,      // a member, or route_of(a source)
-        queued,    // place(); true only if that slot agrees, else its sender still has it
-        linked,    // the head of its chain
-        lingering, // freed, but there are references to its data
-        reserved,  // the member that is building or dismantling its span
-        counting,  // the member that is adding this reference to its origin's count, or removing it
+        absent, // no buffer is here now
+        free,   // its size class
+        held,   // a member, or route_of(a source)
+        queued, // queue_position(); true only if that slot agrees, else its sender still has it
+        linked, // the head of its chain
+        free_pending, // freed, but there are references to its data
+        reserved,     // the member that is building or dismantling its span
+        counting, // the member that is adding this reference to its origin's count, or removing it
     };
 
     // Marks a `counting` whose member died, so that it is unknown whether the count includes it.
@@ -45,7 +45,10 @@ public:
     State as(Kind kind, uint32_t detail = 0) const { return {generation(), kind, detail}; }
 
     // Makes every earlier handle stale.
-    State renewed(Kind kind, uint32_t detail) const { return {generation() + 1, kind, detail}; }
+    State next_generation(Kind kind, uint32_t detail) const
+    {
+        return {generation() + 1, kind, detail};
+    }
 
     bool operator==(const State &) const = default;
 

@@ -79,16 +79,16 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     config.set(QueueConfig::kLink, QueueSet::kEnd);
 
     const Fifo fifo(memory_, id, config);
-    ports_.prepare(id);
+    attachments_.prepare(id);
     HDC_TRY(Memory::commit(&fifo.record(), sizeof(QueueRecord)));
-    HDC_TRY(fifo.format());
+    HDC_TRY(fifo.initialize());
     reset(fifo.record(), name, options);
-    HDC_TRY(add_grant(root, fifo.record(), getpid(), ports_.identity(), HDC_RIGHT_ALL));
+    HDC_TRY(add_grant(root, fifo.record(), getpid(), attachments_.identity(), HDC_RIGHT_ALL));
     if (config.ages())
-        root.pool.records_births = true;
+        root.pool.records_creation_times = true;
     root.next_queue = id + 1;
     root.configs[id] = config;
-    HDC_TRY(ports_.try_attach(fifo));
+    HDC_TRY(attachments_.try_attach(fifo));
     root.directory_changed.notify();
     return id;
 }
@@ -115,7 +115,7 @@ Result<> Directory::destroy(QueueId id)
 Result<> Directory::start_closing(QueueId id)
 {
     const FileLock lock = HDC_TRY(memory_.lock_control());
-    const Fifo fifo = HDC_TRY(ports_.open(id, HDC_RIGHT_MANAGE));
+    const Fifo fifo = HDC_TRY(attachments_.open(id, HDC_RIGHT_MANAGE));
     if (routes_.is_source(id) || routes_.is_destination(id))
         return fail(EBUSY, "queue %u is an end of a route", id);
     QueueConfig config = next_incarnation(fifo.config(), QueueConfig::closing);
@@ -131,7 +131,7 @@ void Directory::finish_closing(QueueId id)
     fifo.notify(Side::room, self_);
     memory_.root().directory_changed.notify();
     uint64_t at = 0;
-    for (BufferIndex message; (message = fifo.salvage(at, self_)) != kNoBuffer;)
+    for (BufferIndex message; (message = fifo.drain_next(at, self_)) != kNoBuffer;)
         buffers_.free(message);
     QueueConfig config = fifo.config();
     config.set(QueueConfig::kPhase, QueueConfig::closed);
@@ -152,7 +152,7 @@ Result<> Directory::grant(QueueId id, pid_t pid, uint32_t rights)
         return fail(EINVAL, "%d is not a pid", pid);
     HDC_TRY(check_rights(rights));
     const FileLock lock = HDC_TRY(memory_.lock_control());
-    const Fifo fifo = HDC_TRY(ports_.open(id, HDC_RIGHT_MANAGE));
+    const Fifo fifo = HDC_TRY(attachments_.open(id, HDC_RIGHT_MANAGE));
     HDC_TRY(
         add_grant(memory_.root(), fifo.record(), pid, HDC_TRY(membership::identify(pid)), rights));
     memory_.root().directory_changed.notify();

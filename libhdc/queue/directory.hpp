@@ -11,9 +11,10 @@ namespace hdc::queue {
 // the control lock's holder leaves nothing to undo. Any thread may call it.
 class Directory {
 public:
-    Directory(const Memory &memory, pool::Buffers &buffers, Ports &ports, const Routes &routes,
-              MemberId self)
-        : memory_(memory), buffers_(buffers), ports_(ports), routes_(routes), self_(self)
+    Directory(const Memory &memory, pool::Buffers &buffers, Attachments &attachments,
+              const Routes &routes, MemberId self)
+        : memory_(memory), buffers_(buffers), attachments_(attachments), routes_(routes),
+          self_(self)
     {
     }
 
@@ -32,7 +33,7 @@ private:
 
     const Memory &memory_;
     pool::Buffers &buffers_;
-    Ports &ports_;
+    Attachments &attachments_;
     const Routes &routes_;
     const MemberId self_;
 };

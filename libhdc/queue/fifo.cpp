@@ -14,7 +14,7 @@ uint64_t Fifo::tail() const
 }
 
 // The new positions lie beyond any that a late caller of the last incarnation may hold.
-Result<> Fifo::format() const
+Result<> Fifo::initialize() const
 {
     HDC_TRY(Memory::commit(ring_, ring_size() * sizeof(Slot)));
     const uint64_t first = round_up(record_.head, HDC_MAX_QUEUE_DEPTH) + 3 * HDC_MAX_QUEUE_DEPTH;
@@ -26,19 +26,19 @@ Result<> Fifo::format() const
     return {};
 }
 
-BufferIndex Fifo::salvage(uint64_t &at, uint32_t holder) const
+BufferIndex Fifo::drain_next(uint64_t &at, uint32_t holder) const
 {
     while (at < ring_size()) {
         uint64_t word = slot(at);
         if (const auto index = static_cast<BufferIndex>(word); word != 0 && index != kNoBuffer) {
             std::atomic<State> &owner = memory_.header(index).state;
-            State state = owner.load().as(State::queued, place(id_, position_in(word)));
-            if (owner.compare_exchange_strong(state, state.renewed(State::held, holder)))
+            State state = owner.load().as(State::queued, queue_position(id_, position_in(word)));
+            if (owner.compare_exchange_strong(state, state.next_generation(State::held, holder)))
                 return index;
         }
         at += slot(at).compare_exchange_strong(word, 0);
     }
-    Memory::give_back(ring_, Memory::kRingSize);
+    Memory::decommit(ring_, Memory::kRingSize);
     return kNoBuffer;
 }
 
@@ -49,12 +49,12 @@ bool Fifo::was_pushed(const Memory &memory, BufferIndex index, State state)
         return false;
     const uint64_t word = fifo.slot(state.detail());
     return word != 0 && static_cast<BufferIndex>(word) == index &&
-           place(fifo.id_, position_in(word)) == state.detail();
+           queue_position(fifo.id_, position_in(word)) == state.detail();
 }
 
 // Two rivals that alternate move the queue's cache lines for every message. If the loser of a race
 // looks away for a moment, the winner gets a run with them in its cache.
-void Fifo::give_way()
+void Fifo::back_off()
 {
     relax_for(2 * kMicrosecond);
 }
@@ -67,7 +67,7 @@ void Fifo::wake(const Memory &memory, Waiters &waiting, MemberId self)
     waiting.event.notify();
     for (size_t word = 0; word < std::size(waiting.pollers); word++)
         for (uint64_t bits = waiting.pollers[word]; bits; bits &= bits - 1)
-            members[word * 64 + std::countr_zero(bits)].relay.notify();
+            members[word * 64 + std::countr_zero(bits)].wakeup.notify();
 }
 
 } // namespace hdc::queue

@@ -58,7 +58,7 @@ public:
                 return Push::gone;
             if (!has_room_at(position)) [[unlikely]]
                 return Push::full;
-            header.state.store(held.as(State::queued, place(id_, position)),
+            header.state.store(held.as(State::queued, queue_position(id_, position)),
                                std::memory_order_release);
             if (slot(position).compare_exchange_strong(word, stamp(position) | index)) [[likely]] {
                 record_.tail.store(position + 1, std::memory_order_release);
@@ -67,7 +67,7 @@ public:
                 return Push::done;
             }
             header.state.store(held, std::memory_order_release);
-            give_way();
+            back_off();
         }
     }
 
@@ -86,7 +86,7 @@ public:
             }
             const auto index = static_cast<BufferIndex>(word);
             const State state = memory_.header(index).state;
-            if (!state.is(State::queued, place(id_, position))) [[unlikely]]
+            if (!state.is(State::queued, queue_position(id_, position))) [[unlikely]]
                 record_.head.compare_exchange_strong(position, position + 1);
             else if (record_.head.load() == position)
                 [[likely]] // else the place may be a later one
@@ -99,9 +99,9 @@ public:
     {
         State queued = front.state;
         uint64_t position = front.position;
-        const State held = queued.renewed(State::held, holder);
+        const State held = queued.next_generation(State::held, holder);
         if (!memory_.header(front.index).state.compare_exchange_strong(queued, held)) [[unlikely]] {
-            give_way();
+            back_off();
             return false;
         }
         record_.head.compare_exchange_strong(position, position + 1);
@@ -109,7 +109,7 @@ public:
     }
 
     // Moves the head past a message whose taker died or stopped before doing so.
-    void settle_head() const { front(); }
+    void advance_head() const { front(); }
 
     bool has_message_at(uint64_t position) const { return stamped(slot(position), position); }
 
@@ -141,7 +141,7 @@ public:
     [[gnu::always_inline]] void notify(Side side, MemberId self) const
     {
         const Waiters &waiting = waiters(side);
-        uint64_t anybody = waiting.event.awaited();
+        uint64_t anybody = waiting.event.has_waiters();
 #pragma GCC unroll 4
         for (const std::atomic<uint64_t> &pollers : waiting.pollers)
             anybody |= pollers;
@@ -151,10 +151,10 @@ public:
 
     // Starts to fetch the headers and data of the next few messages, from `position` on, so that
     // their cache misses overlap. Returns where to go on from.
-    [[gnu::always_inline]] uint64_t fetch_ahead(uint64_t position) const
+    [[gnu::always_inline]] uint64_t prefetch(uint64_t position) const
     {
         const uint64_t head = record_.head;
-        for (position = std::max(position, head); position < head + kFetchDistance; position++) {
+        for (position = std::max(position, head); position < head + kPrefetchDistance; position++) {
             const uint64_t word = slot(position);
             if (!stamped(word, position))
                 break;
@@ -171,18 +171,18 @@ public:
     uint64_t tail() const;
 
     // Readies the ring of a queue that is about to open.
-    Result<> format() const;
+    Result<> initialize() const;
 
     // Zeroes the slots of a closing queue from `at` on, which makes late pushes fail. Stops at each
     // message to give it to `holder`, and returns kNoBuffer at the end. It can be begun afresh.
-    BufferIndex salvage(uint64_t &at, uint32_t holder) const;
+    BufferIndex drain_next(uint64_t &at, uint32_t holder) const;
 
     // Whether a buffer in the state `queued` did reach its slot, unless it has been taken since.
     static bool was_pushed(const Memory &memory, BufferIndex index, State state);
 
 private:
     static constexpr uint64_t kSlotsPerLine = kCacheLine / sizeof(Slot);
-    static constexpr uint64_t kFetchDistance = 8;
+    static constexpr uint64_t kPrefetchDistance = 8;
 
     // Never 0. A thread would have to stall within one call for 2^31 messages to confuse two.
     static uint64_t stamp(uint64_t position) { return (2 * position + 1) << 32; }
@@ -220,7 +220,7 @@ private:
         return true;
     }
 
-    static void give_way();
+    static void back_off();
     static void wake(const Memory &memory, Waiters &waiting, MemberId self);
 
     const Memory &memory_;

@@ -53,7 +53,7 @@ Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, uint64_t id
     return {};
 }
 
-Failure lacking(uint32_t missing, QueueId id)
+Failure permission_error(uint32_t missing, QueueId id)
 {
     static constexpr const char *kVerbs[] = {"manage", "dequeue from", "enqueue to"};
     return fail(EPERM, "this process has no grant to %s queue %u",

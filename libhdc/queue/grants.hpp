@@ -13,6 +13,6 @@ Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, uint64_t id
                    uint32_t rights);
 
 // EPERM, naming the first of the `missing` rights.
-Failure lacking(uint32_t missing, QueueId id);
+Failure permission_error(uint32_t missing, QueueId id);
 
 } // namespace hdc::queue

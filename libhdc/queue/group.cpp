@@ -27,28 +27,29 @@ Result<std::unique_ptr<Group>> Group::join(const char *name, const hdc_group_opt
 {
     HDC_TRY(check(options));
     const Address address = HDC_TRY(Address::parse(name, "hdc-group"));
-    Fd chore_bell = HDC_TRY(create_eventfd());
+    Fd task_event = HDC_TRY(create_eventfd());
     const uint64_t size = options.pool_size ?: sysconf(_SC_PHYS_PAGES) * page_size() / 2;
     std::optional<uint32_t> chunks;
     if (!(options.flags & HDC_GROUP_EXISTING))
         chunks = std::min<uint64_t>(size, HDC_MAX_POOL_SIZE) / pool::kChunkSize;
     auto admission =
-        HDC_TRY(membership::Admission::enter(address, Memory::kFormat, chunks, deadline));
-    auto group = std::make_unique<Group>(std::move(admission), std::move(chore_bell),
+        HDC_TRY(membership::Admission::join_or_create(address, Memory::kFormat, chunks, deadline));
+    auto group = std::make_unique<Group>(std::move(admission), std::move(task_event),
                                          static_cast<hdc_wait_policy>(options.wait_policy));
-    HDC_TRY(group->keeper.start());
+    HDC_TRY(group->thread.start());
     return group;
 }
 
-Group::Group(membership::Admission admitted, Fd chore_bell, hdc_wait_policy policy)
+Group::Group(membership::Admission admitted, Fd task_event, hdc_wait_policy policy)
     : admission(std::move(admitted)), memory(admission.segment()), self(admission.roster().self()),
-      chores(std::move(chore_bell)), heap(memory, self), buffers(memory, heap, chores, self),
-      ports(memory, memory.root().members[self].identity, policy), courier(memory, buffers, self),
-      router(memory, buffers, courier, chores, self), routes(memory, ports, router),
-      directory(memory, buffers, ports, routes, self), relay(std::in_place, memory, self),
-      transfer(memory, buffers, ports, courier, router, *relay, self),
+      tasks(std::move(task_event)), heap(memory, self), buffers(memory, heap, tasks, self),
+      attachments(memory, memory.root().members[self].identity, policy),
+      drop_policy(memory, buffers, self), router(memory, buffers, drop_policy, tasks, self),
+      routes(memory, attachments, router), directory(memory, buffers, attachments, routes, self),
+      relay(std::in_place, memory, self),
+      transfer(memory, buffers, attachments, drop_policy, router, *relay, self),
       reaper(memory, heap, buffers, router, directory, self),
-      keeper(admission, heap, router, reaper, chores)
+      thread(admission, heap, router, reaper, tasks)
 {
 }
 
@@ -56,9 +57,9 @@ Group::Group(membership::Admission admitted, Fd chore_bell, hdc_wait_policy poli
 Group::~Group()
 {
     relay.reset();
-    keeper.stop();
-    reaper.reap(self, admission.roster().serial(), Deadline(Reaper::kPatienceToLeave));
-    admission.dissolve_if_empty();
+    thread.stop();
+    reaper.reap(self, admission.roster().serial(), Deadline(Reaper::kLeaveTimeout));
+    admission.end_if_empty();
 }
 
 Result<QueueId> Group::find(const char *name, Deadline deadline)
@@ -76,10 +77,10 @@ Result<QueueId> Group::find(const char *name, Deadline deadline)
 
 Result<uint32_t> Group::attach(QueueId id, Deadline deadline)
 {
-    const Fifo fifo = HDC_TRY(ports.look_up(id));
+    const Fifo fifo = HDC_TRY(attachments.look_up(id));
     uint32_t rights = 0;
     const auto attempt = [&]() -> Result<bool> {
-        rights = HDC_TRY(ports.try_attach(fifo));
+        rights = HDC_TRY(attachments.try_attach(fifo));
         if (!rights)
             HDC_TRY(transfer.check_running());
         return rights != 0;
@@ -91,8 +92,8 @@ Result<uint32_t> Group::attach(QueueId id, Deadline deadline)
 
 Result<> Group::detach(QueueId id)
 {
-    HDC_TRY(Ports::check_id(id));
-    ports.detach(id);
+    HDC_TRY(Attachments::check_id(id));
+    attachments.detach(id);
     relay->close(id);
     return {};
 }
@@ -110,8 +111,8 @@ Result<int> Group::descriptor(QueueId id, unsigned event)
         return fail(EINVAL, "a queue's descriptor is for HDC_READY_RECV or for HDC_READY_SEND");
     const Side side = event == HDC_READY_SEND ? Side::room : Side::message;
     const Fifo fifo =
-        HDC_TRY(ports.open(id, side == Side::room ? HDC_RIGHT_ENQUEUE : HDC_RIGHT_DEQUEUE));
-    ports[id].end(side).polled = true;
+        HDC_TRY(attachments.open(id, side == Side::room ? HDC_RIGHT_ENQUEUE : HDC_RIGHT_DEQUEUE));
+    attachments[id].end(side).polled = true;
     return relay->descriptor(fifo, side);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/keeper.hpp"
+#include "queue/background_thread.hpp"
 #include "queue/transfer.hpp"
 
 namespace hdc::queue {
@@ -11,7 +11,7 @@ class Group {
 public:
     static Result<std::unique_ptr<Group>> join(const char *name, const hdc_group_options &options,
                                                Deadline deadline);
-    Group(membership::Admission admitted, Fd chore_bell, hdc_wait_policy policy);
+    Group(membership::Admission admitted, Fd task_event, hdc_wait_policy policy);
     ~Group();
 
     Result<QueueId> find(const char *name, Deadline deadline);
@@ -25,18 +25,18 @@ public:
     membership::Admission admission;
     const Memory memory;
     const MemberId self;
-    pool::Chores chores;
+    pool::BackgroundTasks tasks;
     pool::Heap heap;
     pool::Buffers buffers;
-    Ports ports;
-    Courier courier;
+    Attachments attachments;
+    DropPolicy drop_policy;
     Router router;
     Routes routes;
     Directory directory;
     std::optional<Relay> relay;
     Transfer transfer;
     Reaper reaper;
-    Keeper keeper;
+    BackgroundThread thread;
 };
 
 } // namespace hdc::queue

@@ -10,7 +10,7 @@
 // need.
 namespace hdc::queue {
 
-using membership::Event, membership::Member, membership::MemberId;
+using membership::EventCount, membership::Member, membership::MemberId;
 using membership::FileLock, membership::Segment;
 using pool::BufferIndex, pool::Header, pool::State;
 using pool::handle_of, pool::held_by, pool::index_of, pool::kNoBuffer;
@@ -19,7 +19,7 @@ using pool::handle_of, pool::held_by, pool::index_of, pool::kNoBuffer;
 constexpr uint32_t kLayoutVersion = 1;
 
 // The detail of State::held for a message that the routes of `source` are forwarding.
-constexpr uint32_t route_of(QueueId source)
+constexpr uint32_t route_holder(QueueId source)
 {
     return HDC_MAX_MEMBERS + source;
 }
@@ -27,7 +27,7 @@ constexpr uint32_t route_of(QueueId source)
 constexpr uint32_t kPositionBits = 17;
 
 // The detail of State::queued.
-constexpr uint32_t place(QueueId queue, uint64_t position)
+constexpr uint32_t queue_position(QueueId queue, uint64_t position)
 {
     return queue << kPositionBits | (position & ((1 << kPositionBits) - 1));
 }
@@ -75,7 +75,7 @@ private:
 
 // Those who wait for a message in a queue, or for room.
 struct alignas(kFalseSharingRange) Waiters {
-    Event event;
+    EventCount event;
     Relaxed<MemberId> last_waker;                            // plus one
     std::atomic<uint64_t> pollers[HDC_MAX_MEMBERS / 64 + 1]; // members with an armed descriptor
 
@@ -93,11 +93,11 @@ struct alignas(kFalseSharingRange) Waiters {
 // holder of the lock writes the other fields.
 struct alignas(kFalseSharingRange) Forwarding {
     std::atomic<uint32_t> lock;
-    std::atomic<QueueId> parcel_to;
-    std::atomic<hdc_handle> parcel; // what is being pushed to `parcel_to`, or 0
+    std::atomic<QueueId> in_flight_to;
+    std::atomic<hdc_handle> in_flight; // what is being pushed to `in_flight_to`, or 0
     std::atomic<hdc_handle> message;
-    Relaxed<uint64_t> fetched; // the position up to which the source has been fetched ahead
-    QueueSet owed;
+    Relaxed<uint64_t> prefetched; // the position up to which the source has been fetched ahead
+    QueueSet undelivered;
 };
 
 struct Grant {
@@ -127,7 +127,7 @@ struct QueueRecord {
     Waiters for_room;
 
     alignas(kFalseSharingRange) std::atomic<bool> stalled; // a destination holds this source back
-    std::atomic<bool> holds_back;                          // this destination holds a source back
+    std::atomic<bool> blocks_source;                       // this destination holds a source back
 
     // Written under the control lock.
     Relaxed<uint64_t> first_position;
@@ -148,12 +148,12 @@ using Slot = std::atomic<uint64_t>;
 
 struct Root {
     pool::Control pool;
-    Event directory_changed;
+    EventCount directory_changed;
 
     // Under the control lock.
     uint64_t last_serial;
     QueueId next_queue;
-    bool dissolved;
+    bool ended;
 
     Member members[HDC_MAX_MEMBERS];
     std::atomic<QueueConfig> configs[HDC_MAX_QUEUES];

@@ -27,7 +27,7 @@ public:
 
     Result<FileLock> lock_control() const
     {
-        Deadline deadline(FileLock::kPatience);
+        Deadline deadline(FileLock::kTimeout);
         return FileLock::take(file_, FileLock::control, deadline);
     }
 
@@ -76,7 +76,7 @@ inline constexpr Segment::Format Memory::kFormat{
         return {};
     },
     .table = [](std::byte *start) -> membership::MemberTable {
-        return {root_at(start).last_serial, root_at(start).dissolved, root_at(start).members};
+        return {root_at(start).last_serial, root_at(start).ended, root_at(start).members};
     }};
 
 } // namespace hdc::queue

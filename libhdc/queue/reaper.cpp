@@ -33,10 +33,10 @@ bool Reaper::recover(MemberId dead)
     return buffers_.recover(dead);
 }
 
-void Reaper::stir() const
+void Reaper::redo_wakeups() const
 {
     memory_.for_each_record(
-        [&](QueueId id, QueueConfig config) { Fifo(memory_, id, config).settle_head(); });
+        [&](QueueId id, QueueConfig config) { Fifo(memory_, id, config).advance_head(); });
     router_.advance_all();
     memory_.root().directory_changed.notify();
     memory_.for_each_record([&](QueueId id, QueueConfig config) {

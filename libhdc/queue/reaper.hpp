@@ -9,7 +9,7 @@ namespace hdc::queue {
 // while the others go on, and if the reaper itself dies the next one starts over.
 class Reaper {
 public:
-    static constexpr int64_t kPatienceToLeave = 100 * kMillisecond;
+    static constexpr int64_t kLeaveTimeout = 100 * kMillisecond;
 
     Reaper(const Memory &memory, pool::Heap &heap, pool::Buffers &buffers, const Router &router,
            Directory &directory, MemberId self)
@@ -22,7 +22,7 @@ public:
     bool reap(MemberId dead, uint64_t serial, Deadline deadline);
 
     // Does whatever waking and forwarding somebody may have died before doing.
-    void stir() const;
+    void redo_wakeups() const;
 
 private:
     bool recover(MemberId dead);

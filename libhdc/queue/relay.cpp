@@ -14,7 +14,7 @@ Relay::~Relay()
         const std::lock_guard lock(mutex_);
         stopping_ = true;
     }
-    memory_.root().members[self_].relay.notify();
+    memory_.root().members[self_].wakeup.notify();
     thread_.join();
 }
 
@@ -24,19 +24,20 @@ Result<int> Relay::descriptor(const Fifo &fifo, Side side)
     if (!thread_.joinable())
         thread_ = HDC_TRY(start_thread("hdc-relay", [this] { run(); }));
     const Key key{fifo.id(), side};
-    if (!watches_.contains(key))
-        watches_.emplace(key, Watch{HDC_TRY(create_eventfd()), {}, false});
-    Watch &watch = watches_.at(key);
-    if (std::exchange(watch.config, fifo.config()).incarnation() != fifo.config().incarnation())
-        arm(key, watch);
-    return watch.event.get();
+    if (!subscriptions_.contains(key))
+        subscriptions_.emplace(key, Subscription{HDC_TRY(create_eventfd()), {}, false});
+    Subscription &subscription = subscriptions_.at(key);
+    if (std::exchange(subscription.config, fifo.config()).incarnation() !=
+        fifo.config().incarnation())
+        arm(key, subscription);
+    return subscription.event.get();
 }
 
 void Relay::rearm(QueueId id, Side side)
 {
     const std::lock_guard lock(mutex_);
-    if (const auto found = watches_.find({id, side});
-        found != watches_.end() && !found->second.armed)
+    if (const auto found = subscriptions_.find({id, side});
+        found != subscriptions_.end() && !found->second.armed)
         arm(found->first, found->second);
 }
 
@@ -44,43 +45,43 @@ void Relay::close(QueueId id)
 {
     const std::lock_guard lock(mutex_);
     for (const Side side : {Side::message, Side::room})
-        if (watches_.erase({id, side}))
+        if (subscriptions_.erase({id, side}))
             subscribe({id, side}, false);
 }
 
 void Relay::run()
 {
-    Event &bell = memory_.root().members[self_].relay;
+    EventCount &wakeup = memory_.root().members[self_].wakeup;
     for (Deadline never(-1);;) {
-        const uint32_t ticket = bell.ticket();
+        const uint32_t epoch = wakeup.prepare_wait();
         {
             const std::lock_guard lock(mutex_);
             if (stopping_)
                 return;
-            for (auto &[key, watch] : watches_)
-                if (watch.armed)
-                    fire_if_ready(key, watch);
+            for (auto &[key, subscription] : subscriptions_)
+                if (subscription.armed)
+                    fire_if_ready(key, subscription);
         }
-        std::ignore = bell.sleep(ticket, never);
+        std::ignore = wakeup.wait(epoch, never);
     }
 }
 
-void Relay::arm(Key key, Watch &watch)
+void Relay::arm(Key key, Subscription &subscription)
 {
     eventfd_t count;
-    eventfd_read(watch.event.get(), &count);
-    watch.armed = true;
+    eventfd_read(subscription.event.get(), &count);
+    subscription.armed = true;
     subscribe(key, true);
-    fire_if_ready(key, watch);
+    fire_if_ready(key, subscription);
 }
 
-void Relay::fire_if_ready(Key key, Watch &watch)
+void Relay::fire_if_ready(Key key, Subscription &subscription)
 {
-    if (!Fifo(memory_, key.first, watch.config).ready(key.second))
+    if (!Fifo(memory_, key.first, subscription.config).ready(key.second))
         return;
-    watch.armed = false;
+    subscription.armed = false;
     subscribe(key, false);
-    eventfd_write(watch.event.get(), 1);
+    eventfd_write(subscription.event.get(), 1);
 }
 
 void Relay::subscribe(Key key, bool wanted)

@@ -25,21 +25,21 @@ public:
 private:
     using Key = std::pair<QueueId, Side>;
 
-    struct Watch {
+    struct Subscription {
         Fd event;
         QueueConfig config;
         bool armed;
     };
 
     void run();
-    void arm(Key key, Watch &watch);
-    void fire_if_ready(Key key, Watch &watch);
+    void arm(Key key, Subscription &subscription);
+    void fire_if_ready(Key key, Subscription &subscription);
     void subscribe(Key key, bool wanted);
 
     const Memory &memory_;
     const MemberId self_;
     std::mutex mutex_; // guards the rest
-    std::map<Key, Watch> watches_;
+    std::map<Key, Subscription> subscriptions_;
     bool stopping_ = false;
     std::thread thread_;
 };

@@ -5,9 +5,9 @@ namespace hdc::queue {
 namespace {
 
 // Others can keep a forwarder busy for ever, so after this many it hands over to its own thread.
-constexpr int kMessagesPerTurn = 2 * HDC_MAX_QUEUE_DEPTH;
+constexpr int kMaxMessagesPerRun = 2 * HDC_MAX_QUEUE_DEPTH;
 
-constexpr auto kInOrder = std::memory_order_release;
+constexpr auto kRelease = std::memory_order_release;
 
 } // namespace
 
@@ -21,14 +21,14 @@ constexpr auto kInOrder = std::memory_order_release;
     if (source.may_have_message() || record.forwarding.message != 0 ||
         source.latest_config().link() != destination.id())
         return false;
-    return trace::with_stopwatch<HDC_OP_ROUTE>([&](auto &watch) {
-        if (courier_.put(destination, head, held) != Fifo::Push::done)
+    return trace::with_stopwatch<HDC_OP_ROUTE>([&](auto &stopwatch) {
+        if (drop_policy_.push(destination, head, held) != Fifo::Push::done)
             return false;
         record.bypassed++;
-        watch.lap(watch.post);
+        stopwatch.lap(stopwatch.post);
         destination.notify(Side::message, self_);
-        watch.lap(watch.ring);
-        watch.report({id, record.name});
+        stopwatch.lap(stopwatch.ring);
+        stopwatch.report({id, record.name});
         return true;
     });
 }
@@ -37,8 +37,8 @@ void Router::advance(QueueId source) const
 {
     std::atomic<uint32_t> &lock = memory_.record(source).forwarding.lock;
     uint32_t seen = lock;
-    while (!(seen & kLookAgain) &&
-           !lock.compare_exchange_weak(seen, seen ? seen | kLookAgain : lock_word(self_))) {
+    while (!(seen & kRecheck) &&
+           !lock.compare_exchange_weak(seen, seen ? seen | kRecheck : lock_word(self_))) {
     }
     if (seen == 0)
         resume(source);
@@ -54,7 +54,7 @@ void Router::advance_all() const
 
 Result<> Router::pause(QueueId source) const
 {
-    Deadline deadline(FileLock::kPatience);
+    Deadline deadline(FileLock::kTimeout);
     return membership::poll_for_lock(
         [&] {
             uint32_t unlocked = 0;
@@ -68,24 +68,25 @@ Result<> Router::pause(QueueId source) const
 {
     QueueRecord &record = memory_.record(id);
     Forwarding &forwarding = record.forwarding;
-    trace::with_stopwatch<HDC_OP_ROUTE>([&](auto &watch) {
+    trace::with_stopwatch<HDC_OP_ROUTE>([&](auto &stopwatch) {
         Progress progress = Progress::made;
-        for (int turn = 0; progress != Progress::postponed && turn < kMessagesPerTurn; turn++) {
+        for (int count = 0; progress != Progress::postponed && count < kMaxMessagesPerRun;
+             count++) {
             const Fifo source(memory_, id);
             const bool have_one = forwarding.message != 0 || take_next(source);
-            watch.lap(watch.lock);
-            progress = have_one ? deliver(source, watch) : Progress::none_possible;
+            stopwatch.lap(stopwatch.lock);
+            progress = have_one ? deliver(source, stopwatch) : Progress::none_possible;
             if (progress != Progress::none_possible)
                 continue;
             uint32_t mine = lock_word(self_);
             if (forwarding.lock.compare_exchange_strong(mine, 0))
-                return watch.report({id, record.name});
+                return stopwatch.report({id, record.name});
             forwarding.lock = lock_word(self_);
         }
         record.stalled = false;
         forwarding.lock = 0;
-        chores_.request(pool::Chores::advance_routes);
-        watch.report({id, record.name});
+        tasks_.request(pool::BackgroundTasks::advance_routes);
+        stopwatch.report({id, record.name});
     });
 }
 
@@ -94,12 +95,12 @@ bool Router::take_next(const Fifo &source) const
 {
     QueueRecord &record = source.record();
     Forwarding &forwarding = record.forwarding;
-    forwarding.fetched = source.fetch_ahead(forwarding.fetched);
+    forwarding.prefetched = source.prefetch(forwarding.prefetched);
     bool made_room = false;
     bool taken = false;
     while (!taken) {
         const auto front =
-            record.destinations.empty() ? Fifo::Front{} : courier_.next(source, made_room);
+            record.destinations.empty() ? Fifo::Front{} : drop_policy_.front(source, made_room);
         if (!front) {
             // A producer that saw the source stalled has left its message to us, so look again.
             if (!record.stalled)
@@ -110,14 +111,14 @@ bool Router::take_next(const Fifo &source) const
         if (stall_unless_room(source, record.destinations))
             break;
         for (const QueueId destination : record.destinations)
-            forwarding.owed.add(destination);
-        const uint32_t route = route_of(source.id());
-        forwarding.message.store(handle_of(front.index, front.state.renewed(State::held, route)),
-                                 kInOrder);
+            forwarding.undelivered.add(destination);
+        const uint32_t route = route_holder(source.id());
+        forwarding.message.store(
+            handle_of(front.index, front.state.next_generation(State::held, route)), kRelease);
         taken = source.take(front, route);
         if (!taken) {
-            forwarding.message.store(0, kInOrder);
-            forwarding.owed.clear();
+            forwarding.message.store(0, kRelease);
+            forwarding.undelivered.clear();
         }
     }
     if (taken || made_room)
@@ -130,7 +131,7 @@ bool Router::stall_unless_room(const Fifo &source, const QueueSet &destinations)
 {
     const auto any_room = [&] {
         for (const QueueId id : destinations)
-            if (Courier::accepts(Fifo(memory_, id)))
+            if (DropPolicy::accepts(Fifo(memory_, id)))
                 return true;
         return false;
     };
@@ -142,76 +143,77 @@ bool Router::stall_unless_room(const Fifo &source, const QueueSet &destinations)
         return false;
     raise(source.record().stalled);
     for (const QueueId id : destinations)
-        raise(memory_.record(id).holds_back);
+        raise(memory_.record(id).blocks_source);
     return !any_room();
 }
 
 // Each destination gets references, except that the last gets the message itself.
-template <class Watch>
-Router::Progress Router::deliver(const Fifo &source, Watch &watch) const
+template <class Stopwatch>
+Router::Progress Router::deliver(const Fifo &source, Stopwatch &stopwatch) const
 {
     QueueRecord &record = source.record();
     Forwarding &forwarding = record.forwarding;
     const hdc_handle handle = forwarding.message;
     const BufferIndex message = index_of(handle);
-    for (const QueueId id : forwarding.owed) {
+    for (const QueueId id : forwarding.undelivered) {
         const Fifo destination(memory_, id);
         if (!record.destinations.has(id)) {
-            forwarding.owed.remove(id);
+            forwarding.undelivered.remove(id);
             record.unrouted++;
-        } else if (Courier::accepts(destination)) {
-            const bool last = forwarding.owed.sole() == id;
-            const Result<BufferIndex> parcel = last ? message : buffers_.share(message);
-            watch.lap(watch.share);
-            if (!parcel)
+        } else if (DropPolicy::accepts(destination)) {
+            const bool last = forwarding.undelivered.sole() == id;
+            const Result<BufferIndex> in_flight = last ? message : buffers_.share(message);
+            stopwatch.lap(stopwatch.share);
+            if (!in_flight)
                 return Progress::postponed;
-            const bool pushed = push_parcel(forwarding, destination, *parcel);
-            watch.lap(watch.post);
+            const bool pushed = push_recorded(forwarding, destination, *in_flight);
+            stopwatch.lap(stopwatch.post);
             if (pushed)
                 destination.notify(Side::message, self_);
             else if (!last)
-                buffers_.free(*parcel);
-            watch.lap(watch.ring);
+                buffers_.free(*in_flight);
+            stopwatch.lap(stopwatch.ring);
         }
     }
-    if (!forwarding.owed.empty())
-        return stall_unless_room(source, forwarding.owed) ? Progress::none_possible
-                                                          : Progress::made;
+    if (!forwarding.undelivered.empty())
+        return stall_unless_room(source, forwarding.undelivered) ? Progress::none_possible
+                                                                 : Progress::made;
     if (forwarding.message != 0) {
-        memory_.header(message).state.store(held_by(self_, handle), kInOrder);
-        forwarding.message.store(0, kInOrder);
+        memory_.header(message).state.store(held_by(self_, handle), kRelease);
+        forwarding.message.store(0, kRelease);
         buffers_.free(message);
     }
     return Progress::made;
 }
 
 // The parcel is on record throughout, so that recover() can tell whether it arrived.
-bool Router::push_parcel(Forwarding &forwarding, const Fifo &destination, BufferIndex parcel) const
+bool Router::push_recorded(Forwarding &forwarding, const Fifo &destination,
+                           BufferIndex in_flight) const
 {
-    const State held = memory_.header(parcel).state;
-    const hdc_handle handle = handle_of(parcel, held);
-    forwarding.parcel_to.store(destination.id(), kInOrder);
-    forwarding.parcel.store(handle, kInOrder);
-    const bool pushed = courier_.put(destination, parcel, held) == Fifo::Push::done;
+    const State held = memory_.header(in_flight).state;
+    const hdc_handle handle = handle_of(in_flight, held);
+    forwarding.in_flight_to.store(destination.id(), kRelease);
+    forwarding.in_flight.store(handle, kRelease);
+    const bool pushed = drop_policy_.push(destination, in_flight, held) == Fifo::Push::done;
     if (pushed) {
-        forwarding.owed.remove(destination.id());
+        forwarding.undelivered.remove(destination.id());
         if (forwarding.message == handle)
-            forwarding.message.store(0, kInOrder);
+            forwarding.message.store(0, kRelease);
     }
-    forwarding.parcel.store(0, kInOrder);
+    forwarding.in_flight.store(0, kRelease);
     return pushed;
 }
 
 void Router::refill(QueueId id) const
 {
     const Fifo destination(memory_, id);
-    std::atomic<bool> &holds_back = destination.record().holds_back;
+    std::atomic<bool> &blocks_source = destination.record().blocks_source;
     // After lowering the flag, go round once more for a source that stalled while it was up.
     for (bool lowered = false;; lowered = !lowered) {
         const bool room_is_left = serve_sources(destination);
         if (room_is_left == lowered)
             return;
-        holds_back = lowered;
+        blocks_source = lowered;
     }
 }
 
@@ -225,7 +227,7 @@ bool Router::serve_sources(const Fifo &destination) const
                 continue;
             record.next_source = id + 1;
             advance(id);
-            if (!Courier::accepts(destination))
+            if (!DropPolicy::accepts(destination))
                 return false;
         }
         return true;
@@ -238,22 +240,22 @@ void Router::recover(MemberId dead) const
 {
     memory_.for_each_record([&](QueueId id, QueueConfig) {
         Forwarding &forwarding = memory_.record(id).forwarding;
-        if ((forwarding.lock & ~kLookAgain) != lock_word(dead))
+        if ((forwarding.lock & ~kRecheck) != lock_word(dead))
             return;
-        const uint32_t route = route_of(id);
+        const uint32_t route = route_holder(id);
         const auto is_with = [&](uint32_t holder, hdc_handle handle) {
             return memory_.header(index_of(handle)).state.load() == held_by(holder, handle);
         };
-        if (const hdc_handle parcel = forwarding.parcel) {
-            if (!is_with(dead, parcel) && !is_with(route, parcel))
-                forwarding.owed.remove(forwarding.parcel_to);
-            else if (parcel == forwarding.message)
-                memory_.header(index_of(parcel)).state = held_by(route, parcel);
-            forwarding.parcel = 0;
+        if (const hdc_handle in_flight = forwarding.in_flight) {
+            if (!is_with(dead, in_flight) && !is_with(route, in_flight))
+                forwarding.undelivered.remove(forwarding.in_flight_to);
+            else if (in_flight == forwarding.message)
+                memory_.header(index_of(in_flight)).state = held_by(route, in_flight);
+            forwarding.in_flight = 0;
         }
         if (forwarding.message == 0 || !is_with(route, forwarding.message)) {
             forwarding.message = 0;
-            forwarding.owed.clear();
+            forwarding.undelivered.clear();
         }
         forwarding.lock = 0;
     });

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/courier.hpp"
+#include "queue/drop_policy.hpp"
 #include "trace/stopwatch.hpp"
 
 namespace hdc::queue {
@@ -11,9 +11,9 @@ namespace hdc::queue {
 // may call it.
 class Router {
 public:
-    Router(const Memory &memory, pool::Buffers &buffers, const Courier &courier,
-           pool::Chores &chores, MemberId self)
-        : memory_(memory), buffers_(buffers), courier_(courier), chores_(chores), self_(self)
+    Router(const Memory &memory, pool::Buffers &buffers, const DropPolicy &drop_policy,
+           pool::BackgroundTasks &tasks, MemberId self)
+        : memory_(memory), buffers_(buffers), drop_policy_(drop_policy), tasks_(tasks), self_(self)
     {
     }
 
@@ -33,7 +33,7 @@ public:
 
     [[gnu::always_inline]] void after_dequeue(const Fifo &destination) const
     {
-        if (destination.record().holds_back) [[unlikely]]
+        if (destination.record().blocks_source) [[unlikely]]
             refill(destination.id());
     }
 
@@ -48,7 +48,7 @@ public:
     void recover(MemberId dead) const;
 
 private:
-    static constexpr uint32_t kLookAgain = 1;
+    static constexpr uint32_t kRecheck = 1;
 
     enum class Progress { made, none_possible, postponed };
 
@@ -59,15 +59,16 @@ private:
     bool serve_sources(const Fifo &destination) const;
     bool take_next(const Fifo &source) const;
     bool stall_unless_room(const Fifo &source, const QueueSet &destinations) const;
-    bool push_parcel(Forwarding &forwarding, const Fifo &destination, BufferIndex parcel) const;
+    bool push_recorded(Forwarding &forwarding, const Fifo &destination,
+                       BufferIndex in_flight) const;
 
-    template <class Watch>
-    Progress deliver(const Fifo &source, Watch &watch) const;
+    template <class Stopwatch>
+    Progress deliver(const Fifo &source, Stopwatch &stopwatch) const;
 
     const Memory &memory_;
     pool::Buffers &buffers_;
-    const Courier &courier_;
-    pool::Chores &chores_;
+    const DropPolicy &drop_policy_;
+    pool::BackgroundTasks &tasks_;
     const MemberId self_;
 };
 

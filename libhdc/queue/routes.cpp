@@ -14,8 +14,8 @@ Result<> Routes::bind(QueueId source, QueueId destination) const
 
 Result<> Routes::unbind(QueueId source, QueueId destination) const
 {
-    HDC_TRY(Ports::check_id(source));
-    HDC_TRY(Ports::check_id(destination));
+    HDC_TRY(Attachments::check_id(source));
+    HDC_TRY(Attachments::check_id(destination));
     if (!bound(source, destination))
         return {};
     HDC_TRY(router_.pause(source));
@@ -27,21 +27,21 @@ Result<> Routes::unbind(QueueId source, QueueId destination) const
 Result<> Routes::add(QueueId source, QueueId destination) const
 {
     const FileLock lock = HDC_TRY(memory_.lock_control());
-    QueueRecord &from = HDC_TRY(ports_.look_up(source)).record();
-    QueueRecord &to = HDC_TRY(ports_.look_up(destination)).record();
-    const uint64_t self = ports_.identity();
+    QueueRecord &from = HDC_TRY(attachments_.look_up(source)).record();
+    QueueRecord &to = HDC_TRY(attachments_.look_up(destination)).record();
+    const uint64_t self = attachments_.identity();
     if (const uint32_t missing = (HDC_RIGHT_MANAGE | HDC_RIGHT_DEQUEUE) & ~rights_of(from, self))
-        return lacking(missing, source);
+        return permission_error(missing, source);
     if (const uint32_t missing = (HDC_RIGHT_MANAGE | HDC_RIGHT_ENQUEUE) & ~rights_of(to, self))
-        return lacking(missing, destination);
+        return permission_error(missing, destination);
     if (source == destination || is_destination(source) || is_source(destination))
         return fail(ELOOP, "a route from %u to %u would make a queue both source and destination",
                     source, destination);
 
-    hint(source, true, QueueSet::kEnd);
+    set_hints(source, true, QueueSet::kEnd);
     to.sources.add(source);
     from.destinations.add(destination);
-    hint(source, true, from.destinations.sole());
+    set_hints(source, true, from.destinations.sole());
     return {};
 }
 
@@ -52,18 +52,18 @@ Result<> Routes::remove(QueueId source, QueueId destination) const
         return {};
     QueueRecord &from = memory_.record(source);
     QueueRecord &to = memory_.record(destination);
-    const uint64_t self = ports_.identity();
+    const uint64_t self = attachments_.identity();
     if (!((rights_of(from, self) | rights_of(to, self)) & HDC_RIGHT_MANAGE))
-        return lacking(HDC_RIGHT_MANAGE, source);
+        return permission_error(HDC_RIGHT_MANAGE, source);
 
-    hint(source, true, QueueSet::kEnd);
+    set_hints(source, true, QueueSet::kEnd);
     from.destinations.remove(destination);
     to.sources.remove(source);
-    hint(source, is_source(source), from.destinations.sole());
+    set_hints(source, is_source(source), from.destinations.sole());
     return {};
 }
 
-void Routes::hint(QueueId source, bool may_be_source, QueueId only_destination) const
+void Routes::set_hints(QueueId source, bool may_be_source, QueueId only_destination) const
 {
     std::atomic<QueueConfig> &word = memory_.root().configs[source];
     QueueConfig config = word;
@@ -85,7 +85,7 @@ bool Routes::is_destination(QueueId id) const
     return false;
 }
 
-Result<size_t> Routes::query(QueueId source, QueueId destination, std::span<hdc_route> room) const
+Result<size_t> Routes::query(QueueId source, QueueId destination, std::span<hdc_route> out) const
 {
     const FileLock lock = HDC_TRY(memory_.lock_control());
     const auto matches = [](QueueId wanted, QueueId id) {
@@ -96,8 +96,8 @@ Result<size_t> Routes::query(QueueId source, QueueId destination, std::span<hdc_
         if (!matches(source, from))
             return;
         for (const QueueId to : memory_.record(from).destinations)
-            if (matches(destination, to) && count++ < room.size())
-                room[count - 1] = {.source = from, .destination = to, .status = 0};
+            if (matches(destination, to) && count++ < out.size())
+                out[count - 1] = {.source = from, .destination = to, .status = 0};
     });
     return count;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/ports.hpp"
+#include "queue/attachments.hpp"
 #include "queue/router.hpp"
 
 namespace hdc::queue {
@@ -10,14 +10,14 @@ namespace hdc::queue {
 // hints that go with it are widened before that and narrowed after. Any thread may call it.
 class Routes {
 public:
-    Routes(const Memory &memory, const Ports &ports, const Router &router)
-        : memory_(memory), ports_(ports), router_(router)
+    Routes(const Memory &memory, const Attachments &attachments, const Router &router)
+        : memory_(memory), attachments_(attachments), router_(router)
     {
     }
 
     Result<> bind(QueueId source, QueueId destination) const;
     Result<> unbind(QueueId source, QueueId destination) const;
-    Result<size_t> query(QueueId source, QueueId destination, std::span<hdc_route> room) const;
+    Result<size_t> query(QueueId source, QueueId destination, std::span<hdc_route> out) const;
 
     // Under the control lock.
     bool is_source(QueueId id) const { return !memory_.record(id).destinations.empty(); }
@@ -27,10 +27,10 @@ private:
     Result<> add(QueueId source, QueueId destination) const;
     Result<> remove(QueueId source, QueueId destination) const;
     bool bound(QueueId source, QueueId destination) const;
-    void hint(QueueId source, bool may_be_source, QueueId only_destination) const;
+    void set_hints(QueueId source, bool may_be_source, QueueId only_destination) const;
 
     const Memory &memory_;
-    const Ports &ports_;
+    const Attachments &attachments_;
     const Router &router_;
 };
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "queue/ports.hpp"
+#include "queue/attachments.hpp"
 #include "queue/relay.hpp"
 #include "queue/router.hpp"
 
@@ -13,10 +13,10 @@ namespace hdc::queue {
 // would go through the stack, and reading it back waits for stores that have missed the cache.
 class Transfer {
 public:
-    Transfer(const Memory &memory, pool::Buffers &buffers, Ports &ports, const Courier &courier,
-             const Router &router, Relay &relay, MemberId self)
-        : memory_(memory), buffers_(buffers), ports_(ports), courier_(courier), router_(router),
-          relay_(relay), self_(self)
+    Transfer(const Memory &memory, pool::Buffers &buffers, Attachments &attachments,
+             const DropPolicy &drop_policy, const Router &router, Relay &relay, MemberId self)
+        : memory_(memory), buffers_(buffers), attachments_(attachments), drop_policy_(drop_policy),
+          router_(router), relay_(relay), self_(self)
     {
     }
 
@@ -32,11 +32,11 @@ public:
     Result<> check_running() const;
 
 private:
-    template <class Watch>
-    Result<> post(QueueId id, hdc_handle buffer, int64_t timeout_ns, Watch &watch);
+    template <class Stopwatch>
+    Result<> push_or_wait(QueueId id, hdc_handle buffer, int64_t timeout_ns, Stopwatch &stopwatch);
 
-    template <class Watch, class Use>
-    Result<> with_front(QueueId id, int64_t timeout_ns, Watch &watch, Use use);
+    template <class Stopwatch, class Use>
+    Result<> with_front(QueueId id, int64_t timeout_ns, Stopwatch &stopwatch, Use use);
 
     void announce_message(const Fifo &fifo) const
     {
@@ -50,15 +50,15 @@ private:
         router_.after_dequeue(fifo);
     }
 
-    void stand_in_for_the_stopped(const Fifo &fifo, Side side);
+    void notify_other_side(const Fifo &fifo, Side side);
     Result<> wait(QueueId id, QueueConfig config, Side side, Deadline &deadline);
     bool spin(const Fifo &fifo, Side side, Deadline &deadline);
     bool shares_cpu_with_waker(const Waiters &waiters) const;
 
     const Memory &memory_;
     pool::Buffers &buffers_;
-    Ports &ports_;
-    const Courier &courier_;
+    Attachments &attachments_;
+    const DropPolicy &drop_policy_;
     const Router &router_;
     Relay &relay_;
     const MemberId self_;

@@ -7,14 +7,14 @@ namespace {
 
 // Polling a line that the other end is writing costs that end a cache miss for each message. So in
 // a stream, and at a full queue, first let it get ahead by a fraction of the queue.
-void hold_off(uint32_t depth)
+void delay_polling(uint32_t depth)
 {
     constexpr int64_t kPerSlot = 4;
     constexpr int64_t kLongest = 2 * kMicrosecond;
     relax_for(std::min(depth * kPerSlot, kLongest));
 }
 
-constexpr uint32_t kStreakOfAStream = 3;
+constexpr uint32_t kMinTakenToStream = 3;
 
 } // namespace
 
@@ -30,39 +30,39 @@ Result<> Transfer::wait(QueueId id, QueueConfig config, Side side, Deadline &dea
 {
     const Fifo fifo(memory_, id, config);
     if (fifo.gone())
-        return Ports::vanished();
+        return Attachments::destroyed_error();
     HDC_TRY(check_running());
     const bool too_late = deadline.passed();
     if (!too_late && spin(fifo, side, deadline))
         return {};
 
-    stand_in_for_the_stopped(fifo, side);
+    notify_other_side(fifo, side);
     if (fifo.ready(side))
         return {};
     if (too_late) {
-        if (deadline.immediate() && ports_[id].end(side).polled)
+        if (deadline.immediate() && attachments_[id].end(side).polled)
             relay_.rearm(id, side);
         return deadline.expired(side == Side::room ? "the queue is full" : "the queue is empty");
     }
 
-    Event &event = fifo.waiters(side).event;
-    const uint32_t ticket = event.ticket();
+    EventCount &event = fifo.waiters(side).event;
+    const uint32_t epoch = event.prepare_wait();
     if (fifo.ready(side) || shut_down_)
         return {};
     const int64_t start = rough_ns();
-    HDC_TRY(event.sleep(ticket, deadline));
-    ports_[id].end(side).spinner.note_sleep(rough_ns() - start);
+    HDC_TRY(event.wait(epoch, deadline));
+    attachments_[id].end(side).spinner.note_sleep(rough_ns() - start);
     return {};
 }
 
 // A member may have been stopped between moving a message and telling the other end. Whoever finds
 // the queue full or empty tells it instead, or both ends would wait for that member.
-void Transfer::stand_in_for_the_stopped(const Fifo &fifo, Side side)
+void Transfer::notify_other_side(const Fifo &fifo, Side side)
 {
     if (side == Side::message) {
         announce_room(fifo);
     } else {
-        fifo.settle_head();
+        fifo.advance_head();
         announce_message(fifo);
     }
 }
@@ -70,14 +70,14 @@ void Transfer::stand_in_for_the_stopped(const Fifo &fifo, Side side)
 // Says whether to try again without sleeping.
 [[gnu::flatten]] bool Transfer::spin(const Fifo &fifo, Side side, Deadline &deadline)
 {
-    Port::End &end = ports_[fifo.id()].end(side);
-    const bool streaming = side == Side::room || end.streak >= kStreakOfAStream;
-    end.streak = 0;
+    Attachment::End &end = attachments_[fifo.id()].end(side);
+    const bool streaming = side == Side::room || end.taken_since_wait >= kMinTakenToStream;
+    end.taken_since_wait = 0;
     const bool same_cpu = shares_cpu_with_waker(fifo.waiters(side));
     if (!end.spinner.worth_trying())
         return false;
     if (streaming && !same_cpu)
-        hold_off(fifo.config().depth());
+        delay_polling(fifo.config().depth());
     return end.spinner.spin([&] { return fifo.ready(side); }, same_cpu, deadline) ||
            end.spinner.never_sleeps();
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/keeper.hpp"
+#include "queue/background_thread.hpp"
 
 #include "base/thread.hpp"
 
@@ -12,30 +12,30 @@ constexpr uint64_t kPoolNotWorthSweeping = 4 * kMiB;
 
 } // namespace
 
-Result<> Keeper::start()
+Result<> BackgroundThread::start()
 {
     epoll_ = HDC_TRY(Epoll::create());
     HDC_TRY(epoll_->add(admission_.listener(), kListener, EPOLLIN | EPOLLET));
-    HDC_TRY(epoll_->add(admission_.roster().bell(), kRosterBell, EPOLLIN | EPOLLET));
-    HDC_TRY(epoll_->add(chores_.fd(), kChores, EPOLLIN | EPOLLET));
+    HDC_TRY(epoll_->add(admission_.roster().change_event(), kRosterChanged, EPOLLIN | EPOLLET));
+    HDC_TRY(epoll_->add(tasks_.fd(), kTasks, EPOLLIN | EPOLLET));
     HDC_TRY(watch_new_members());
     thread_ = HDC_TRY(start_thread("hdc-group", [this] { run(); }));
     return {};
 }
 
-void Keeper::stop()
+void BackgroundThread::stop()
 {
     if (!thread_.joinable())
         return;
-    chores_.request(pool::Chores::stop);
+    tasks_.request(pool::BackgroundTasks::stop);
     thread_.join();
 }
 
-void Keeper::run()
+void BackgroundThread::run()
 {
-    while (!chores_.due(pool::Chores::stop)) {
+    while (!tasks_.pending(pool::BackgroundTasks::stop)) {
         int64_t timeout = kRetryInterval;
-        if (catch_up())
+        if (run_pending())
             timeout = next_sweep_ns_ ? std::max<int64_t>(next_sweep_ns_ - now_ns(), 0) : -1;
         Deadline deadline(timeout);
         std::ignore = await_readable(epoll_->fd(), deadline);
@@ -44,105 +44,105 @@ void Keeper::run()
     reap_before_leaving();
 }
 
-void Keeper::take_events()
+void BackgroundThread::take_events()
 {
-    epoll_event room[kMostSources];
-    for (const epoll_event &event : epoll_->ready(room))
+    epoll_event events[kMaxEvents];
+    for (const epoll_event &event : epoll_->ready(events))
         handle(event.data.u64);
 }
 
 // A dead member that still had its place would keep the last living one from ending the group.
-void Keeper::reap_before_leaving()
+void BackgroundThread::reap_before_leaving()
 {
     try {
         std::ignore = watch_new_members();
     } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): reap those that are known
     }
     take_events();
-    reap_the_dead(Reaper::kPatienceToLeave);
+    reap_dead_members(Reaper::kLeaveTimeout);
 }
 
-void Keeper::handle(uint64_t source)
+void BackgroundThread::handle(uint64_t key)
 {
-    if (source == kListener) {
-        newcomers_wait_ = true;
-    } else if (source == kRosterBell) {
+    if (key == kListener) {
+        accept_pending_ = true;
+    } else if (key == kRosterChanged) {
         roster_changed_ = true;
-    } else if (source != kChores) {
-        Peer &peer = peers_[source];
-        epoll_->remove(peer.lifeline.get());
-        peer.lifeline = {};
+    } else if (key != kTasks) {
+        Peer &peer = peers_[key];
+        epoll_->remove(peer.pipe.get());
+        peer.pipe = {};
         peer.to_reap = true;
     }
 }
 
 // False if something has to be tried again soon.
-bool Keeper::catch_up()
+bool BackgroundThread::run_pending()
 try {
-    const bool reaped = reap_the_dead(0);
+    const bool reaped = reap_dead_members(0);
     roster_changed_ = roster_changed_ && !watch_new_members();
-    newcomers_wait_ = newcomers_wait_ && !admission_.admit_waiting();
+    accept_pending_ = accept_pending_ && !admission_.accept_pending();
     const bool advanced = advance_routes();
     sweep_pool();
-    return reaped && advanced && !roster_changed_ && !newcomers_wait_;
+    return reaped && advanced && !roster_changed_ && !accept_pending_;
 } catch (const std::bad_alloc &) {
     return false;
 }
 
 // A place is reused only after its last member has been reaped.
-Result<> Keeper::watch_new_members()
+Result<> BackgroundThread::watch_new_members()
 {
-    std::vector<membership::Roster::Lifeline> newcomers =
+    std::vector<membership::Roster::LivenessPipe> newcomers =
         HDC_TRY(admission_.roster().read_after(last_serial_));
     for (; !newcomers.empty(); newcomers.pop_back()) {
-        membership::Roster::Lifeline &lifeline = newcomers.back();
-        if (lifeline.member != admission_.roster().self()) {
-            HDC_TRY(epoll_->add(lifeline.pipe.get(), lifeline.member));
-            Peer &peer = peers_[lifeline.member];
-            if (peer.lifeline)
-                epoll_->remove(peer.lifeline.get());
-            peer = {.serial = lifeline.serial, .lifeline = std::move(lifeline.pipe)};
+        membership::Roster::LivenessPipe &pipe = newcomers.back();
+        if (pipe.member != admission_.roster().self()) {
+            HDC_TRY(epoll_->add(pipe.read_end.get(), pipe.member));
+            Peer &peer = peers_[pipe.member];
+            if (peer.pipe)
+                epoll_->remove(peer.pipe.get());
+            peer = {.serial = pipe.serial, .pipe = std::move(pipe.read_end)};
         }
-        last_serial_ = lifeline.serial;
+        last_serial_ = pipe.serial;
     }
     return {};
 }
 
 // Everybody stirs, whoever reaps, so that no waiter depends on one particular survivor. Everybody
 // also takes over the sweeping that the dead may have been doing.
-bool Keeper::reap_the_dead(int64_t patience_ns)
+bool BackgroundThread::reap_dead_members(int64_t timeout_ns)
 {
     bool any = false;
     bool all = true;
     for (MemberId id = 0; id < HDC_MAX_MEMBERS; id++) {
         if (Peer &peer = peers_[id]; peer.to_reap) {
-            peer.to_reap = !reaper_.reap(id, peer.serial, Deadline(patience_ns));
+            peer.to_reap = !reaper_.reap(id, peer.serial, Deadline(timeout_ns));
             any = true;
             all &= !peer.to_reap;
         }
     }
     if (any) {
-        reaper_.stir();
-        chores_.keep(pool::Chores::sweep_pool);
+        reaper_.redo_wakeups();
+        tasks_.set_pending(pool::BackgroundTasks::sweep_pool);
     }
     return all;
 }
 
 // A route that lacks memory asks again at once, so these runs are spaced out.
-bool Keeper::advance_routes()
+bool BackgroundThread::advance_routes()
 {
-    if (now_ns() >= next_advance_ns_ && chores_.take(pool::Chores::advance_routes)) {
+    if (now_ns() >= next_advance_ns_ && tasks_.take(pool::BackgroundTasks::advance_routes)) {
         router_.advance_all();
         next_advance_ns_ = now_ns() + kRetryInterval;
     }
-    return !chores_.due(pool::Chores::advance_routes);
+    return !tasks_.pending(pool::BackgroundTasks::advance_routes);
 }
 
 // The chore stays due while sweeps are scheduled, so that growth costs no wake-up then.
-void Keeper::sweep_pool()
+void BackgroundThread::sweep_pool()
 {
     const int64_t now = now_ns();
-    if (now < next_sweep_ns_ || !chores_.take(pool::Chores::sweep_pool))
+    if (now < next_sweep_ns_ || !tasks_.take(pool::BackgroundTasks::sweep_pool))
         return;
     // Any member's sweep counts for all.
     std::atomic<int64_t> &last_sweep = heap_.last_sweep_ns();
@@ -152,7 +152,7 @@ void Keeper::sweep_pool()
     }
     next_sweep_ns_ = 0;
     if (heap_.committed_bytes() > kPoolNotWorthSweeping) {
-        chores_.keep(pool::Chores::sweep_pool);
+        tasks_.set_pending(pool::BackgroundTasks::sweep_pool);
         next_sweep_ns_ = now + kSweepInterval;
     }
 }

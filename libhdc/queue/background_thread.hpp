@@ -12,11 +12,11 @@ namespace hdc::queue {
 
 // The thread that each member runs for its group. It admits newcomers, clears up after the dead and
 // returns idle memory. In a quiet group with a small pool it never wakes.
-class Keeper {
+class BackgroundThread {
 public:
-    Keeper(const membership::Admission &admission, pool::Heap &heap, const Router &router,
-           Reaper &reaper, pool::Chores &chores)
-        : admission_(admission), heap_(heap), router_(router), reaper_(reaper), chores_(chores)
+    BackgroundThread(const membership::Admission &admission, pool::Heap &heap, const Router &router,
+                     Reaper &reaper, pool::BackgroundTasks &tasks)
+        : admission_(admission), heap_(heap), router_(router), reaper_(reaper), tasks_(tasks)
     {
     }
 
@@ -25,22 +25,22 @@ public:
 
 private:
     // Keys in the epoll set, beside the ids of members.
-    enum Source : uint64_t { kRosterBell = HDC_MAX_MEMBERS, kChores, kListener = kGroupMark };
-    static constexpr size_t kMostSources = HDC_MAX_MEMBERS + 3;
+    enum EpollKey : uint64_t { kRosterChanged = HDC_MAX_MEMBERS, kTasks, kListener = kGroupMark };
+    static constexpr size_t kMaxEvents = HDC_MAX_MEMBERS + 3;
 
     struct Peer {
         uint64_t serial = 0;
-        Fd lifeline;
+        Fd pipe;
         bool to_reap = false;
     };
 
     void run();
     void take_events();
     void reap_before_leaving();
-    void handle(uint64_t source);
-    bool catch_up();
+    void handle(uint64_t key);
+    bool run_pending();
     Result<> watch_new_members();
-    bool reap_the_dead(int64_t patience_ns);
+    bool reap_dead_members(int64_t timeout_ns);
     bool advance_routes();
     void sweep_pool();
 
@@ -48,12 +48,12 @@ private:
     pool::Heap &heap_;
     const Router &router_;
     Reaper &reaper_;
-    pool::Chores &chores_;
+    pool::BackgroundTasks &tasks_;
     std::optional<Epoll> epoll_;
     std::array<Peer, HDC_MAX_MEMBERS> peers_;
     uint64_t last_serial_ = 0; // of the newest member that has been seen
     bool roster_changed_ = false;
-    bool newcomers_wait_ = false;
+    bool accept_pending_ = false;
     int64_t next_advance_ns_ = 0;
     int64_t next_sweep_ns_ = 0; // 0 while there is nothing to sweep
     std::thread thread_;

@@ -8,7 +8,7 @@ namespace hdc::queue {
 
 hdc_group_info describe_group(const Group &group);
 hdc_queue_info describe_queue(const Fifo &fifo);
-size_t list_members(const Group &group, std::span<hdc_member_info> room);
-size_t list_queues(const Group &group, std::span<hdc_queue_info> room);
+size_t list_members(const Group &group, std::span<hdc_member_info> out);
+size_t list_queues(const Group &group, std::span<hdc_queue_info> out);
 
 } // namespace hdc::queue

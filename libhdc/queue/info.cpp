@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/census.hpp"
+#include "queue/info.hpp"
 
 #include <cstring>
 
@@ -49,7 +49,7 @@ hdc_queue_info describe_queue(const Fifo &fifo)
     return info;
 }
 
-size_t list_members(const Group &group, std::span<hdc_member_info> room)
+size_t list_members(const Group &group, std::span<hdc_member_info> out)
 {
     std::vector<hdc_member_info> holdings(HDC_MAX_MEMBERS);
     group.heap.for_each_buffer([&](BufferIndex, const Header &header, State state) {
@@ -64,9 +64,9 @@ size_t list_members(const Group &group, std::span<hdc_member_info> room)
     size_t count = 0;
     for (MemberId id = 0; id < HDC_MAX_MEMBERS; id++) {
         const Member &member = group.memory.root().members[id];
-        if (member.serial == 0 || count++ >= room.size())
+        if (member.serial == 0 || count++ >= out.size())
             continue;
-        hdc_member_info &info = room[count - 1] = holdings[id];
+        hdc_member_info &info = out[count - 1] = holdings[id];
         info.pid = member.pid;
         info.uid = member.uid;
         info.self = id == group.self;
@@ -75,13 +75,13 @@ size_t list_members(const Group &group, std::span<hdc_member_info> room)
     return count;
 }
 
-size_t list_queues(const Group &group, std::span<hdc_queue_info> room)
+size_t list_queues(const Group &group, std::span<hdc_queue_info> out)
 {
     size_t count = 0;
     group.memory.for_each_record([&](QueueId id, QueueConfig config) {
         const Fifo fifo(group.memory, id, config);
-        if (count < room.size() && !fifo.gone())
-            room[count] = describe_queue(fifo);
+        if (count < out.size() && !fifo.gone())
+            out[count] = describe_queue(fifo);
         count += !fifo.gone();
     });
     return count;

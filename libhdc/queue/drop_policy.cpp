@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "queue/courier.hpp"
+#include "queue/drop_policy.hpp"
 
 namespace hdc::queue {
 
-void Courier::overwrite(QueueId id, QueueConfig config) const
+void DropPolicy::overwrite(QueueId id, QueueConfig config) const
 {
     const Fifo fifo(memory_, id, config);
     if (const auto oldest = fifo.front(); oldest && !fifo.may_have_room())
         drop(fifo, oldest, fifo.record().overwritten);
 }
 
-bool Courier::expire(QueueId id, QueueConfig config) const
+bool DropPolicy::expire(QueueId id, QueueConfig config) const
 {
     const Fifo fifo(memory_, id, config);
     const int64_t now = now_ns();
     bool dropped = false;
     while (const auto oldest = fifo.front()) {
-        const int64_t age = now - memory_.header(oldest.index).born_ns;
+        const int64_t age = now - memory_.header(oldest.index).created_ns;
         if (std::cmp_less(age, uint64_t{fifo.record().max_age_ns}) ||
             !fifo.has_message_at(oldest.position + 1))
             break;
@@ -25,12 +25,13 @@ bool Courier::expire(QueueId id, QueueConfig config) const
     return dropped;
 }
 
-bool Courier::drop(const Fifo &fifo, const Fifo::Front &front, std::atomic<uint64_t> &counter) const
+bool DropPolicy::drop(const Fifo &fifo, const Fifo::Front &oldest,
+                      std::atomic<uint64_t> &counter) const
 {
-    if (!fifo.take(front, self_))
+    if (!fifo.take(oldest, self_))
         return false;
     counter++;
-    buffers_.free(front.index);
+    buffers_.free(oldest.index);
     return true;
 }
 

@@ -8,19 +8,19 @@ namespace hdc::queue {
 
 // Puts messages into queues and finds the next to come out, dropping what a queue's policy says.
 // It neither waits nor wakes. Any thread may call it.
-class Courier {
+class DropPolicy {
 public:
-    Courier(const Memory &memory, pool::Buffers &buffers, MemberId self)
+    DropPolicy(const Memory &memory, pool::Buffers &buffers, MemberId self)
         : memory_(memory), buffers_(buffers), self_(self)
     {
     }
 
-    [[gnu::always_inline]] Fifo::Push put(const Fifo &fifo, BufferIndex head, State held) const
+    [[gnu::always_inline]] Fifo::Push push(const Fifo &fifo, BufferIndex head, State held) const
     {
         Header &header = memory_.header(head);
         header.message_length = buffers_.chain_length(head);
-        if (fifo.config().ages() && header.born_ns == 0) [[unlikely]]
-            header.born_ns = now_ns();
+        if (fifo.config().ages() && header.created_ns == 0) [[unlikely]]
+            header.created_ns = now_ns();
         for (;;) {
             const Fifo::Push outcome = fifo.push(head, held, self_);
             if (outcome != Fifo::Push::full || !fifo.config().overwrites()) [[likely]]
@@ -35,7 +35,7 @@ public:
     }
 
     // Sets `made_room` if it drops anything.
-    [[gnu::always_inline]] Fifo::Front next(const Fifo &fifo, bool &made_room) const
+    [[gnu::always_inline]] Fifo::Front front(const Fifo &fifo, bool &made_room) const
     {
         if (fifo.config().ages()) [[unlikely]]
             made_room |= expire(fifo.id(), fifo.config());
@@ -45,7 +45,7 @@ public:
 private:
     void overwrite(QueueId id, QueueConfig config) const;
     bool expire(QueueId id, QueueConfig config) const;
-    bool drop(const Fifo &fifo, const Fifo::Front &front, std::atomic<uint64_t> &counter) const;
+    bool drop(const Fifo &fifo, const Fifo::Front &oldest, std::atomic<uint64_t> &counter) const;
 
     const Memory &memory_;
     pool::Buffers &buffers_;

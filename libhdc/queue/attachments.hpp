@@ -7,54 +7,55 @@
 namespace hdc::queue {
 
 // What a member keeps to itself about one queue id.
-struct Port {
+struct Attachment {
     struct alignas(kFalseSharingRange) End {
         explicit End(hdc_wait_policy policy) : spinner(policy) {}
 
         Spinner spinner;
-        Relaxed<uint64_t> fetched{0}; // the position up to which messages have been fetched ahead
-        Relaxed<uint32_t> streak{0};  // messages taken since the last wait
-        std::atomic<bool> polled = false; // it has a descriptor
+        Relaxed<uint64_t> prefetched{
+            0}; // the position up to which messages have been fetched ahead
+        Relaxed<uint32_t> taken_since_wait{0}; // messages taken since the last wait
+        std::atomic<bool> polled = false;      // it has a descriptor
     };
 
-    explicit Port(hdc_wait_policy policy) : ends{End(policy), End(policy)} {}
+    explicit Attachment(hdc_wait_policy policy) : ends{End(policy), End(policy)} {}
 
     End &end(Side side) { return ends[static_cast<int>(side)]; }
 
-    std::atomic<uint32_t> pass = 0; // the incarnation attached to, above the rights known so far
+    std::atomic<uint32_t> access = 0; // the incarnation attached to, above the rights known so far
     End ends[2];
 };
 
 // The queues that a member has attached to. Any thread may call it.
-class Ports {
+class Attachments {
 public:
-    Ports(const Memory &memory, uint64_t identity, hdc_wait_policy policy)
+    Attachments(const Memory &memory, uint64_t identity, hdc_wait_policy policy)
         : memory_(memory), identity_(identity), policy_(policy)
     {
     }
 
-    ~Ports();
+    ~Attachments();
 
     // Checks that the member is attached to the queue and has the rights, and gives the
     // configuration for which that holds.
-    [[gnu::always_inline]] Result<> admit(QueueId id, uint32_t rights, QueueConfig &config)
+    [[gnu::always_inline]] Result<> check_access(QueueId id, uint32_t rights, QueueConfig &config)
     {
         for (;;) {
             if (id < HDC_MAX_QUEUES) [[likely]] {
                 config = memory_.root().configs[id];
-                const Port *port = ports_[id];
-                if (port && (port->pass & (~HDC_RIGHT_ALL | rights)) == pass_for(config, rights))
-                    [[likely]]
+                const Attachment *attachment = by_id_[id];
+                if (attachment && (attachment->access & (~HDC_RIGHT_ALL | rights)) ==
+                                      access_word(config, rights)) [[likely]]
                     return {};
             }
-            HDC_TRY(renew_pass(id, rights));
+            HDC_TRY(refresh_access(id, rights));
         }
     }
 
     Result<Fifo> open(QueueId id, uint32_t rights)
     {
         QueueConfig config;
-        HDC_TRY(admit(id, rights, config));
+        HDC_TRY(check_access(id, rights, config));
         return Fifo(memory_, id, config);
     }
 
@@ -62,32 +63,35 @@ public:
     Result<Fifo> look_up(QueueId id) const;
 
     // For a queue that has been opened.
-    Port &operator[](QueueId id) const { return *ports_[id]; }
+    Attachment &operator[](QueueId id) const { return *by_id_[id]; }
 
     // Attaches if this process has any right, and returns those that it has.
     Result<uint32_t> try_attach(const Fifo &fifo);
     void detach(QueueId id);
 
     // Makes sure that attaching to `id` needs no memory.
-    Port &prepare(QueueId id);
+    Attachment &prepare(QueueId id);
 
     uint64_t identity() const { return identity_; }
 
-    static Failure vanished() { return fail_plainly(ENOENT, "the queue has been destroyed"); }
+    static Failure destroyed_error()
+    {
+        return fail_plainly(ENOENT, "the queue has been destroyed");
+    }
     static Result<> check_id(QueueId id);
 
 private:
-    static uint32_t pass_for(QueueConfig config, uint32_t rights)
+    static uint32_t access_word(QueueConfig config, uint32_t rights)
     {
         return config.incarnation() * (HDC_RIGHT_ALL + 1) | rights;
     }
 
-    Result<> renew_pass(QueueId id, uint32_t rights);
+    Result<> refresh_access(QueueId id, uint32_t rights);
 
     const Memory &memory_;
     const uint64_t identity_;
     const hdc_wait_policy policy_;
-    std::atomic<Port *> ports_[HDC_MAX_QUEUES]{};
+    std::atomic<Attachment *> by_id_[HDC_MAX_QUEUES]{};
 };
 
 } // namespace hdc::queue

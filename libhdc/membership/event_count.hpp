@@ -7,38 +7,38 @@ namespace hdc::membership {
 
 // Lets threads of any member sleep until a condition may have changed. The word is odd while
 // somebody may be asleep.
-class Event {
+class EventCount {
 public:
     // Take a ticket, test the condition, and only then sleep.
-    uint32_t ticket() { return word_.fetch_or(1) | 1; }
+    uint32_t prepare_wait() { return word_.fetch_or(1) | 1; }
 
-    Result<> sleep(uint32_t ticket, Deadline &deadline) const
+    Result<> wait(uint32_t epoch, Deadline &deadline) const
     {
-        return futex_wait(word_, ticket, deadline.remaining_ns());
+        return futex_wait(word_, epoch, deadline.remaining_ns());
     }
 
-    bool awaited() const { return word_.load() & 1; }
+    bool has_waiters() const { return word_.load() & 1; }
 
     // Change the condition first, with a sequentially consistent write. The kernel advances the
     // word and wakes in one step, so a waker that is stopped cannot hide sleepers from the next.
     void notify()
     {
-        if (awaited())
+        if (has_waiters())
             syscall(SYS_futex, &word_, FUTEX_WAKE_OP, INT_MAX, 0, &word_,
                     FUTEX_OP(FUTEX_OP_ADD, 1, FUTEX_OP_CMP_EQ, 0));
     }
 
     // Sleeps until `attempt`, which returns a Result<bool>, gives true or fails.
     template <class Attempt>
-    Result<> await(Attempt attempt, Deadline &deadline, const char *complaint)
+    Result<> await(Attempt attempt, Deadline &deadline, const char *timeout_message)
     {
         for (;;) {
-            const uint32_t taken = ticket();
+            const uint32_t epoch = prepare_wait();
             if (HDC_TRY(attempt()))
                 return {};
             if (deadline.passed())
-                return deadline.expired(complaint);
-            HDC_TRY(sleep(taken, deadline));
+                return deadline.expired(timeout_message);
+            HDC_TRY(wait(epoch, deadline));
         }
     }
 

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "queue/attachments.hpp"
+
+#include "queue/grants.hpp"
+
+#include <memory>
+
+namespace hdc::queue {
+
+Attachments::~Attachments()
+{
+    for (const Attachment *attachment : by_id_)
+        delete attachment;
+}
+
+Result<> Attachments::check_id(QueueId id)
+{
+    if (id >= HDC_MAX_QUEUES)
+        return fail(EINVAL, "a queue's id is below %d, and %u is not", HDC_MAX_QUEUES, id);
+    return {};
+}
+
+Result<Fifo> Attachments::look_up(QueueId id) const
+{
+    HDC_TRY(check_id(id));
+    const Fifo fifo(memory_, id);
+    if (fifo.config().phase() != QueueConfig::open)
+        return fail(ENOENT, "there is no queue %u", id);
+    return fifo;
+}
+
+Attachment &Attachments::prepare(QueueId id)
+{
+    Attachment *attachment = by_id_[id];
+    if (attachment)
+        return *attachment;
+    auto created = std::make_unique<Attachment>(policy_);
+    return by_id_[id].compare_exchange_strong(attachment, created.get()) ? *created.release()
+                                                                         : *attachment;
+}
+
+Result<uint32_t> Attachments::try_attach(const Fifo &fifo)
+{
+    const uint32_t rights = rights_of(fifo.record(), identity_);
+    if (fifo.gone())
+        return destroyed_error();
+    if (rights)
+        prepare(fifo.id()).access = access_word(fifo.config(), rights);
+    return rights;
+}
+
+void Attachments::detach(QueueId id)
+{
+    if (Attachment *attachment = by_id_[id])
+        attachment->access = 0;
+}
+
+Result<> Attachments::refresh_access(QueueId id, uint32_t rights)
+{
+    const Fifo fifo = HDC_TRY(look_up(id));
+    const Attachment *attachment = by_id_[id];
+    if (!attachment || (attachment->access & ~HDC_RIGHT_ALL) != access_word(fifo.config(), 0))
+        return fail(ENOTCONN, "this member has not attached to queue %u", id);
+    if (const uint32_t missing = rights & ~HDC_TRY(try_attach(fifo)))
+        return permission_error(missing, id);
+    return {};
+}
+
+} // namespace hdc::queue
