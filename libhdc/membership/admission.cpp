@@ -10,12 +10,12 @@ namespace {
 constexpr int64_t kFirstTimeout = 100 * kMillisecond;
 constexpr int64_t kLongestTimeout = 2 * kSecond;
 
-// A rival founder holds the name for a moment before it listens.
+// Another process that is creating the group binds the name a moment before it listens.
 constexpr int64_t kCreateRaceTimeout = 2 * kSecond;
 
 constexpr int kMaxAcceptsPerCall = 256;
 
-// All that a newcomer is told. The first two fields stay the same in every version.
+// The only message to a newcomer. The first two fields stay the same in every version.
 struct JoinReply {
     uint32_t magic = 0;
     uint32_t version = 0;
@@ -141,8 +141,8 @@ void Admission::reply_to(Fd socket) const
         std::ignore = newcomer->send(bytes);
 }
 
-// The flag turns away a newcomer that has been welcomed but has not enrolled, which would otherwise
-// go on alone behind a removed socket file.
+// `ended` makes Roster::add_self() fail for a newcomer that already has its reply. It would
+// otherwise be the only member of a group whose socket file has been removed.
 void Admission::end_if_empty()
 {
     const MemberTable table = segment_.table();

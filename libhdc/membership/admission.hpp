@@ -8,8 +8,8 @@
 
 namespace hdc::membership {
 
-// A member's share in a group: its memory, its place on the roster and the socket on which any
-// member admits newcomers.
+// What a process holds as a member: the shared segment, its entry in the roster and the listening
+// socket, on which any member accepts newcomers.
 class Admission {
 public:
     // Joins the group at `address`, or creates it if a `capacity` is given.
@@ -18,7 +18,7 @@ public:
     Admission(Admission &&) = default;
     ~Admission();
 
-    // Welcomes those who wait, asking nothing of them. False if some may be left.
+    // Replies to pending connections, and never waits for them. False if some may be left.
     bool accept_pending() const;
 
     // Ends the group if nobody is left in it.

@@ -9,7 +9,8 @@ namespace hdc::membership {
 // somebody may be asleep.
 class EventCount {
 public:
-    // Take a ticket, test the condition, and only then sleep.
+    // Call this, test the condition, and only then call wait(). Pairs with has_waiters(): either
+    // the waker sees the odd word, or the waiter sees the new condition.
     uint32_t prepare_wait() { return word_.fetch_or(1) | 1; }
 
     Result<> wait(uint32_t epoch, Deadline &deadline) const

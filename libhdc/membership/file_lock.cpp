@@ -10,7 +10,8 @@
 namespace hdc::membership {
 namespace {
 
-// Record locks belong to a process, so its threads take turns here first.
+// Record locks belong to a process, so these flags exclude its other threads. The stores that clear
+// one pair with the exchange in try_lock_in_process().
 std::atomic<bool> in_use[FileLock::kPurposes];
 
 void unlock_all_in_process()

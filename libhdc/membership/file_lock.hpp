@@ -29,7 +29,7 @@ private:
     Purpose purpose_;
 };
 
-// Retries `attempt`, with growing naps, until it gives true. For locks whose holder cannot wake us.
+// Retries `attempt`, with growing delays, until it gives true. For a holder that cannot wake us.
 template <class Attempt>
 Result<> poll_for_lock(Attempt attempt, Deadline &deadline)
 {

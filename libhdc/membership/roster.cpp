@@ -12,8 +12,8 @@
 namespace hdc::membership {
 namespace {
 
-// A message is a list of these, newest first, so the first is its author's. Its descriptors are the
-// bell and then a pipe for each entry.
+// A message is a list of these, newest first, so the first is its sender's. Its descriptors are the
+// change event and then a pipe for each entry.
 struct Entry {
     uint64_t serial;
     uint64_t member;
@@ -43,8 +43,8 @@ Result<Roster::SocketPair> Roster::SocketPair::create()
     return SocketPair{std::move(in), std::move(out)};
 }
 
-// The place is taken last, when everybody can see the lifeline. Until then a death leaves nothing
-// but an entry that the next newcomer drops.
+// The id is taken last, once the others can see this member's pipe. A death before that leaves only
+// an entry in the message, which the next newcomer drops.
 Result<Roster> Roster::add_self(const Segment &segment, SocketPair sockets, Deadline &deadline)
 {
     const MemberTable table = segment.table();
@@ -79,6 +79,7 @@ Result<Roster> Roster::add_self(const Segment &segment, SocketPair sockets, Dead
     vacant->pid = getpid();
     vacant->uid = geteuid();
     std::strncpy(vacant->command, program_invocation_short_name, sizeof vacant->command - 1);
+    // Publishes the fields above. Pairs with each load of `serial` before they are read.
     vacant->serial = roster.serial_;
     return roster;
 }
@@ -116,7 +117,7 @@ Result<std::vector<Roster::LivenessPipe>> Roster::read_after(uint64_t serial, Fd
     }
 }
 
-// The new message goes up before the old ones come down, so there is always one.
+// The new message is sent before the old ones are removed, so a reader always finds one.
 Result<> Roster::publish(const std::vector<LivenessPipe> &pipes) const
 {
     std::vector<Entry> entries;

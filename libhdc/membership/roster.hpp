@@ -7,9 +7,9 @@
 
 namespace hdc::membership {
 
-// How members learn of a death. Each holds the only write end of a pipe, its lifeline, which hangs
-// up when it dies or calls exec, whatever its namespace or user. The read ends travel in one
-// message that stays queued on a socket pair which all share, and whoever peeks at it gets copies.
+// How members learn of a death. Each holds the only write end of a pipe, which hangs up when it
+// dies or calls exec, whatever its namespace or user. The read ends are in one message that stays
+// queued on a shared socket pair, and whoever peeks at it gets copies.
 class Roster {
 public:
     struct LivenessPipe {
@@ -25,17 +25,17 @@ public:
         static Result<SocketPair> create();
     };
 
-    // Takes a vacant place. Fails with ECANCELED if the last member has left meanwhile.
+    // Takes a vacant member id. Fails with ECANCELED if the last member has left meanwhile.
     static Result<Roster> add_self(const Segment &segment, SocketPair sockets, Deadline &deadline);
 
-    // The members that enrolled after the one with this serial, newest first.
+    // The members that joined after the one with this serial, newest first.
     Result<std::vector<LivenessPipe>> read_after(uint64_t serial) const;
 
     MemberId self() const { return self_; }
     uint64_t serial() const { return serial_; }
     const SocketPair &sockets() const { return sockets_; }
 
-    // Is written, and never read, after each change: watch it edge-triggered.
+    // An eventfd that is written after each change and never read: watch it edge-triggered.
     int change_event() const { return change_event_.get(); }
 
 private:

@@ -16,10 +16,10 @@ namespace hdc::membership {
 using MemberId = uint32_t;
 
 struct alignas(kFalseSharingRange) Member {
-    std::atomic<uint64_t> serial; // 0 while the place is vacant; publishes the rest
+    std::atomic<uint64_t> serial; // 0 while this id is vacant; publishes the rest
     Relaxed<uint64_t> identity;
     Relaxed<int> cpu;  // where it last waited or woke somebody
-    EventCount wakeup; // tells it to look at its armed descriptors
+    EventCount wakeup; // wakes the thread that serves its descriptors
     pid_t pid;
     uid_t uid;
     char command[16];

@@ -63,8 +63,8 @@ try {
     return fail_plainly(ENOMEM, "out of memory");
 }
 
-// A large shelf grows by a quarter whenever a lap's worth of misses has brought few hits, which
-// bounds both the memory and the probes for each allocation.
+// A large list grows by a quarter when it has had as many misses as it has buffers, and few hits.
+// That bounds both the memory and the probes for each allocation.
 bool Allocator::should_grow(SpanList &list, const SizeClass &shape, uint64_t misses_in_a_row) const
 {
     const uint64_t capacity = list.spans.size() * shape.buffers;
@@ -106,7 +106,7 @@ Result<Span> Allocator::grow(uint32_t size_class)
     return span;
 }
 
-// The pool is full, so use anybody's free buffer or the space of anybody's free spans.
+// The pool is full, so take a free buffer from any member's span, or destroy free spans for room.
 Result<BufferIndex> Allocator::search_whole_pool(SpanList &list, uint32_t size_class,
                                                  State::Kind kind)
 {

@@ -11,8 +11,9 @@
 namespace hdc::pool {
 
 // Finds free buffers. There are no free lists to lose in a crash: a buffer is freed by one store to
-// its state, and a member walks round its spans looking for that. Buffers mostly come back in the
-// order in which they left, so the next one is free and can be fetched ahead. Any thread may call.
+// its state, and each member moves a cursor through its spans to find such buffers. They are mostly
+// freed in the order of allocation, so the next is usually free and can be prefetched. Any thread
+// may call it.
 class Allocator {
 public:
     Allocator(const Memory &memory, Heap &heap, BackgroundTasks &tasks, MemberId self);
@@ -42,6 +43,7 @@ private:
         size_t spans_to_add = 0;
     };
 
+    // Pairs with the stores of State::free in Buffers::release() and Heap::set_free().
     [[gnu::always_inline]] bool try_claim(BufferIndex index, uint32_t size_class,
                                           State::Kind kind) const
     {

@@ -5,14 +5,14 @@
 
 namespace hdc::pool {
 
-// Work that callers leave to their member's own thread.
+// Work that callers leave to their member's background thread.
 class BackgroundTasks {
 public:
     enum Task : unsigned { sweep_pool = 1, advance_routes = 2, stop = 4 };
 
     explicit BackgroundTasks(Fd event) : event_(std::move(event)) {}
 
-    // Costs a system call only if the chore was not due already.
+    // Makes a system call only if the task was not pending already. Pairs with take().
     void request(Task task)
     {
         if (!(pending_.fetch_or(task) & task))

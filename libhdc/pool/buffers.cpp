@@ -66,6 +66,8 @@ void Buffers::read_user_data(BufferIndex index, size_t offset, std::span<std::by
 
 bool Buffers::copy_out(BufferIndex head, State state, const hdc_message &message) const
 {
+    // As in a seqlock: read, fence, check the state. Pairs with the state change of whoever takes
+    // the buffer, which comes before that member's writes.
     const auto unchanged = [&] {
         load_fence();
         return memory_.header(head).state.load() == state;
@@ -90,6 +92,7 @@ bool Buffers::copy_out(BufferIndex head, State state, const hdc_message &message
     return unchanged();
 }
 
+// The release store pairs with the loads of the state in check_linked() and recover().
 void Buffers::link(BufferIndex index, BufferIndex head)
 {
     std::atomic<State> &state = memory_.header(index).state;
@@ -103,7 +106,7 @@ Result<> Buffers::append(BufferIndex head, BufferIndex other)
     const uint32_t count = chain_count(head);
     if (count + chain_count(other) > HDC_MAX_CHAIN)
         return fail_plainly(E2BIG, "a chain has at most 128 buffers");
-    // The old head goes last, so that every buffer leads to a held one in a single step.
+    // `other` is relinked last, so that at every step each buffer names a head that is held.
     for (BufferIndex index = other; (index = memory_.header(index).next) != kNoBuffer;)
         link(index, head);
     link(other, head);

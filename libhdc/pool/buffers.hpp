@@ -55,7 +55,7 @@ public:
         return {};
     }
 
-    // The rest take buffers that the caller has.
+    // The functions below do not check that the caller holds the buffer.
 
     [[gnu::always_inline]] hdc_buffer describe(BufferIndex index) const
     {
@@ -63,7 +63,7 @@ public:
         return {handle_of(index, header.state), data_of(header), header.size, header.length};
     }
 
-    // The head goes last, so that whatever is left of a chain still leads to its holder.
+    // The head is freed last, so that after a death the rest of the chain still has a holder.
     [[gnu::always_inline]] void free(BufferIndex head)
     {
         for (BufferIndex index = memory_.header(head).next; index != kNoBuffer;) [[unlikely]]
@@ -87,8 +87,8 @@ public:
     uint32_t chain_count(BufferIndex head) const;
     Result<BufferIndex> chain_member(BufferIndex head, uint32_t position) const;
 
-    // Copies as much as fits of a chain whose head is in `state`. It may be one that is queued, and
-    // then this gives false if somebody took it meanwhile.
+    // Copies as much as fits of a chain whose head is in `state`. If the chain is still queued,
+    // another member may take it during the copy, and then this gives false.
     bool copy_out(BufferIndex head, State state, const hdc_message &message) const;
 
     // Frees what `dead` held. Gives false if a count of references cannot be repaired yet.
@@ -113,7 +113,8 @@ private:
     {
         Header &header = memory_.header(index);
         const uint32_t size_class = header.size_class;
-        // Only a holder of the data can add a reference, so a count of 0 stays 0.
+        // Only a holder of the data can add a reference, so a count of 0 stays 0. The release store
+        // pairs with Allocator::try_claim().
         if (size_class != kReferenceClass && count_in(header.references) == 0) [[likely]]
             header.state.store(header.state.load().as(State::free, size_class),
                                std::memory_order_release);

@@ -82,7 +82,8 @@ Result<> Heap::extend_table(uint32_t extent)
     return {};
 }
 
-// No buffer is free before its span is published, since an old cursor may point at it.
+// The buffers become free only after the span is published, because a stale cursor may point at
+// one. The store of `use` publishes the headers, and pairs with the load in any_span().
 void Heap::publish(Span &span)
 {
     for (BufferIndex index = span.begin(); index < span.end(); index++) {
@@ -98,6 +99,7 @@ void Heap::publish(Span &span)
     set_free(span, span.end(), self_);
 }
 
+// The release stores pair with Allocator::try_claim().
 void Heap::set_free(const Span &span, BufferIndex end, MemberId builder)
 {
     for (BufferIndex index = span.begin(); index < end; index++) {
@@ -144,7 +146,8 @@ void Heap::try_destroy(const Span &span)
         set_free(span, end, self_);
 }
 
-// Undoes any part of building. The first chunk goes last, so this can be interrupted and repeated.
+// Undoes a whole or partial span. The first chunk is vacated last, so recover() can repeat this
+// after a death. The release stores to the chunks pair with the compare-exchange in claim().
 void Heap::release(const Span &span)
 {
     for (BufferIndex index = span.begin(); index < span.end(); index++) {
@@ -191,7 +194,7 @@ void Heap::recover(MemberId dead)
         set_free(span, span.end(), dead);
         return false;
     });
-    // It may have died between releasing a span and saying so.
+    // It may have died between releasing a span and counting the release.
     memory_.control().spans_released++;
 }
 

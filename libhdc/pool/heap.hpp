@@ -14,16 +14,16 @@ struct Span {
     BufferIndex end() const { return begin() + shape().buffers; }
 };
 
-// Makes spans out of vacant chunks and dismantles unused ones, without a lock: whoever marks a
-// first chunk as `building` owns the run. Any thread may call it.
+// Creates spans from vacant chunks and destroys unused ones, without a lock: whoever marks a first
+// chunk as `building` owns the run. Any thread may call it.
 class Heap {
 public:
     enum class Sweep { idle_spans, all_free_spans };
 
     Heap(const Memory &memory, MemberId self) : memory_(memory), self_(self) {}
 
-    // The last chunk is for references alone. Routes need those to pass on the messages that have
-    // filled the rest.
+    // The last chunk is reserved for references, so that routes can still forward messages when
+    // those have filled the rest of the pool.
     uint32_t chunks_for(uint32_t size_class) const
     {
         return memory_.chunk_count() - (size_class != kReferenceClass);
@@ -32,15 +32,15 @@ public:
     // The new span's buffers are free. Fails with ENOMEM.
     Result<Span> create_span(uint32_t size_class);
 
-    // Dismantles spans whose buffers are all free; idle ones have not been used since the last
-    // sweep. Returns how many bytes stay committed.
+    // Destroys spans whose buffers are all free; idle ones have not been used since the last sweep.
+    // Returns how many bytes stay committed.
     uint64_t sweep(Sweep which);
 
     uint64_t committed_bytes() const;
     std::atomic<int64_t> &last_sweep_ns() const { return memory_.control().last_sweep_ns; }
     bool exists(const Span &span) const { return memory_.chunk(span.chunk).use.load() == span.use; }
 
-    // Whether somebody is making or dismantling a span, so that there may soon be room.
+    // Whether somebody is creating or destroying a span, so that there may soon be room.
     bool spans_changing() const;
 
     void recover(MemberId dead);
@@ -68,7 +68,7 @@ public:
     }
 
 private:
-    // Where the last search for a class ended. It holds until a span is released.
+    // Where the last search for a class ended. It is valid until a span is released.
     struct SearchHint {
         uint32_t chunk;
         uint32_t spans_released;

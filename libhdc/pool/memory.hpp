@@ -11,7 +11,7 @@ namespace hdc::pool {
 // A buffer. Its holder writes the fields, and publishes them with the state.
 struct alignas(kCacheLine) Header {
     std::atomic<State> state;
-    std::atomic<uint64_t> references; // to this buffer's data; above the count, a version
+    std::atomic<uint64_t> references; // to its data: a version (high half) and a count (low)
     Relaxed<uint64_t> size;
     Relaxed<uint64_t> length;
     Relaxed<uint64_t> message_length; // of its whole chain, while it is queued
@@ -27,7 +27,7 @@ struct alignas(kCacheLine) Header {
 static_assert(sizeof(Header) == kCacheLine);
 
 struct ChunkUse {
-    // A span's first chunk is `building` while one member makes or dismantles it.
+    // A span's first chunk is `building` while one member creates or destroys it.
     enum Kind : uint64_t { vacant, building, span, tail };
 
     Kind kind : 2;

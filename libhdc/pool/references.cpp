@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-// Shared data. A count cannot change in one step with the reference that it counts, so a reference
-// is in the state `counting` meanwhile. If its member dies there, the count is rebuilt from the
-// references that exist.
+// References to another buffer's data. A reference's state and its target's count cannot change
+// atomically, so the reference is in the state `counting` in between. If its member dies then, the
+// count is rebuilt from the references that exist.
 #include "pool/buffers.hpp"
 
 namespace hdc::pool {
@@ -26,6 +26,7 @@ Result<BufferIndex> Buffers::refer_to(BufferIndex index)
     header.user_lines = original.user_lines;
     std::ranges::copy(valid_user_data(index), user_data_of(made));
     memory_.header(header.target).references += kNextVersion + 1;
+    // Pairs with recount(), which sees the new version if it sees this state.
     header.state.store(header.state.load().as(State::held, self_), std::memory_order_release);
     return made;
 }
@@ -39,14 +40,15 @@ void Buffers::release_shared(Header &header, MemberId holder)
         return;
     }
     Header &target = memory_.header(header.target);
+    // The first store pairs with recount(), and the last with Allocator::try_claim().
     header.state.store(state.as(State::counting, holder), std::memory_order_release);
     target.references += kNextVersion - 1;
     free_if_unreferenced(target);
     header.state.store(state.as(State::free, kReferenceClass), std::memory_order_release);
 }
 
-// Anybody may call this at any time. Of an owner and a last reference that go at once, at least one
-// sees both writes.
+// Safe to call at any time. Pairs with both paths of release_shared(): one writes the state and the
+// other the count before these loads, so if they race, at least one sees both writes.
 void Buffers::free_if_unreferenced(Header &target)
 {
     State state = target.state;
@@ -54,7 +56,8 @@ void Buffers::free_if_unreferenced(Header &target)
         target.state.compare_exchange_strong(state, state.as(State::free, target.size_class));
 }
 
-// The scan is right if it met no reference in the middle of counting and the version stood still.
+// Rebuilds a count. The result is valid only if no reference was being counted during the scan and
+// the count's version did not change.
 bool Buffers::recount(BufferIndex target)
 {
     Header &target_header = memory_.header(target);
@@ -68,6 +71,7 @@ bool Buffers::recount(BufferIndex target)
             const State state = header.state;
             if (header.size_class != kReferenceClass || header.target != target)
                 continue;
+            // Read `target` before checking the state again. Pairs with Allocator::try_claim().
             load_fence();
             const State::Kind kind = state.kind();
             if (header.state.load() != state ||
@@ -84,7 +88,7 @@ bool Buffers::recount(BufferIndex target)
     return true;
 }
 
-// A chain's links may be half made or half freed, so this goes by states alone.
+// A chain may be half linked or half freed, so this trusts only the states, never `next`.
 bool Buffers::recover(MemberId dead)
 {
     const uint32_t in_doubt = dead | State::kInDoubt;

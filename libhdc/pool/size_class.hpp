@@ -8,8 +8,9 @@
 #include <array>
 #include <bit>
 
-// The pool is a row of chunks. A span is a run of them, cut into equal buffers, each of which is
-// its data followed by its user data. A buffer's index is its span's first chunk and its number.
+// The pool is an array of chunks. A span is a run of chunks, cut into equal buffers, each of which
+// is its data followed by its user data. A buffer's index combines its span's first chunk with its
+// number in the span.
 namespace hdc::pool {
 
 constexpr size_t kChunkSize = kLargestPage;
@@ -28,7 +29,8 @@ constexpr uint32_t number_of(BufferIndex index)
 // The buffers of this class have no data, and refer to another's.
 constexpr uint32_t kReferenceClass = 0;
 
-// Steps of the alignment up to 2 KiB, and then eight to each doubling. `size` is not 0.
+// Classes are one alignment apart up to 2 KiB, and then there are eight to each doubling. `size` is
+// not 0.
 constexpr uint32_t class_for(uint64_t size)
 {
     const uint64_t units = (size - 1) / HDC_BUFFER_ALIGNMENT;

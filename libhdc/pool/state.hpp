@@ -11,20 +11,20 @@ using MemberId = uint32_t;
 
 constexpr BufferIndex kNoBuffer = UINT32_MAX;
 
-// Who has a buffer. Every change of hands is one write of this word, so whenever a member dies the
-// survivors can read off what was its.
+// Who owns a buffer. Each change of owner is one write of this word, so after a member dies the
+// others can tell which buffers it had.
 class State {
 public:
-    // After each kind, what its detail is.
+    // The comment on each kind says what detail() holds.
     enum Kind : uint32_t {
-        absent, // no buffer is here now
-        free,   // its size class
-        held,   // a member, or route_of(a source)
-        queued, // queue_position(); true only if that slot agrees, else its sender still has it
-        linked, // the head of its chain
-        free_pending, // freed, but there are references to its data
-        reserved,     // the member that is building or dismantling its span
-        counting, // the member that is adding this reference to its origin's count, or removing it
+        absent,       // nothing: no buffer has this index now
+        free,         // its size class
+        held,         // a member; ids from HDC_MAX_MEMBERS up are for the layer above
+        queued,       // a queue and a position; its sender owns it until that slot has its index
+        linked,       // the head of its chain
+        free_pending, // nothing: it was freed, but references to its data remain
+        reserved,     // the member that is creating or destroying its span
+        counting, // the member that is adding this reference to its target's count, or removing it
     };
 
     // Marks a `counting` whose member died, so that it is unknown whether the count includes it.

@@ -6,23 +6,22 @@
 
 namespace hdc::queue {
 
-// What a member keeps to itself about one queue id.
+// A member's private state for one queue id.
 struct Attachment {
     struct alignas(kFalseSharingRange) End {
         explicit End(hdc_wait_policy policy) : spinner(policy) {}
 
         Spinner spinner;
-        Relaxed<uint64_t> prefetched{
-            0}; // the position up to which messages have been fetched ahead
-        Relaxed<uint32_t> taken_since_wait{0}; // messages taken since the last wait
-        std::atomic<bool> polled = false;      // it has a descriptor
+        Relaxed<uint64_t> prefetched{0}; // messages before this position are prefetched
+        Relaxed<uint32_t> taken_since_wait{0};
+        std::atomic<bool> polled = false; // it has a descriptor
     };
 
     explicit Attachment(hdc_wait_policy policy) : ends{End(policy), End(policy)} {}
 
     End &end(Side side) { return ends[static_cast<int>(side)]; }
 
-    std::atomic<uint32_t> access = 0; // the incarnation attached to, above the rights known so far
+    std::atomic<uint32_t> access = 0; // the incarnation and the cached rights: access_word()
     End ends[2];
 };
 
@@ -69,7 +68,7 @@ public:
     Result<uint32_t> try_attach(const Fifo &fifo);
     void detach(QueueId id);
 
-    // Makes sure that attaching to `id` needs no memory.
+    // Makes sure that attaching to `id` will not allocate.
     Attachment &prepare(QueueId id);
 
     uint64_t identity() const { return identity_; }

@@ -51,7 +51,7 @@ void BackgroundThread::take_events()
         handle(event.data.u64);
 }
 
-// A dead member that still had its place would keep the last living one from ending the group.
+// A dead member that is not reaped would keep the last living one from ending the group.
 void BackgroundThread::reap_before_leaving()
 {
     try {
@@ -89,7 +89,7 @@ try {
     return false;
 }
 
-// A place is reused only after its last member has been reaped.
+// A member id is reused only after its last owner has been reaped.
 Result<> BackgroundThread::watch_new_members()
 {
     std::vector<membership::Roster::LivenessPipe> newcomers =
@@ -108,8 +108,8 @@ Result<> BackgroundThread::watch_new_members()
     return {};
 }
 
-// Everybody stirs, whoever reaps, so that no waiter depends on one particular survivor. Everybody
-// also takes over the sweeping that the dead may have been doing.
+// Every survivor redoes the wake-ups, whichever one reaps, so that no waiter depends on a
+// particular member. Each also schedules the sweep that the dead member may have had pending.
 bool BackgroundThread::reap_dead_members(int64_t timeout_ns)
 {
     bool any = false;
@@ -138,7 +138,7 @@ bool BackgroundThread::advance_routes()
     return !tasks_.pending(pool::BackgroundTasks::advance_routes);
 }
 
-// The chore stays due while sweeps are scheduled, so that growth costs no wake-up then.
+// The task stays pending while a sweep is scheduled, so that growth does not wake this thread.
 void BackgroundThread::sweep_pool()
 {
     const int64_t now = now_ns();

@@ -10,7 +10,7 @@
 
 namespace hdc::queue {
 
-// The thread that each member runs for its group. It admits newcomers, clears up after the dead and
+// The thread that each member runs for its group. It accepts newcomers, reaps dead members and
 // returns idle memory. In a quiet group with a small pool it never wakes.
 class BackgroundThread {
 public:

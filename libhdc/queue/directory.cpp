@@ -37,7 +37,7 @@ Result<> check(const hdc_queue_options &options)
 
 QueueConfig next_incarnation(QueueConfig config, QueueConfig::Phase phase)
 {
-    // No pass is ever for incarnation 0.
+    // Skip incarnation 0, which in Attachment::access means detached.
     config.set(QueueConfig::kIncarnation, config.incarnation() + 1);
     config.set(QueueConfig::kIncarnation, config.incarnation() ?: 1);
     config.set(QueueConfig::kPhase, phase);
@@ -87,6 +87,7 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     if (config.ages())
         root.pool.records_creation_times = true;
     root.next_queue = id + 1;
+    // Publishes the record and the ring. Pairs with Attachments::check_access() and Fifo's loads.
     root.configs[id] = config;
     HDC_TRY(attachments_.try_attach(fifo));
     root.directory_changed.notify();

@@ -6,8 +6,8 @@
 
 namespace hdc::queue {
 
-// Puts messages into queues and finds the next to come out, dropping what a queue's policy says.
-// It neither waits nor wakes. Any thread may call it.
+// A Fifo's push and front, with the queue's rules for dropping: overwrite when full, and expire by
+// age. It neither waits nor wakes. Any thread may call it.
 class DropPolicy {
 public:
     DropPolicy(const Memory &memory, pool::Buffers &buffers, MemberId self)

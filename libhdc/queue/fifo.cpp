@@ -13,7 +13,8 @@ uint64_t Fifo::tail() const
     return position;
 }
 
-// The new positions lie beyond any that a late caller of the last incarnation may hold.
+// The new positions lie beyond any that a caller may still hold from the last incarnation.
+// Directory::create() publishes these stores with the queue's config.
 Result<> Fifo::initialize() const
 {
     HDC_TRY(Memory::commit(ring_, ring_size() * sizeof(Slot)));
@@ -52,8 +53,8 @@ bool Fifo::was_pushed(const Memory &memory, BufferIndex index, State state)
            queue_position(fifo.id_, position_in(word)) == state.detail();
 }
 
-// Two rivals that alternate move the queue's cache lines for every message. If the loser of a race
-// looks away for a moment, the winner gets a run with them in its cache.
+// Two threads that alternate move the queue's cache lines for every message. If the loser of a race
+// pauses, the winner handles several messages with those lines in its cache.
 void Fifo::back_off()
 {
     relax_for(2 * kMicrosecond);

@@ -47,7 +47,9 @@ public:
         return now.incarnation() != config_.incarnation() || now.phase() != QueueConfig::open;
     }
 
-    // The buffer is in the state `held`, and stays so unless this succeeds.
+    // The buffer is in the state `held`, and stays so unless this succeeds. The stores to its state
+    // and its slot publish the message, and pair with the loads in front(). The store of the tail
+    // pairs with its loads here, in may_have_room() and in tail().
     [[gnu::always_inline]] Push push(BufferIndex index, State held, MemberId sender) const
     {
         Header &header = memory_.header(index);
@@ -89,12 +91,13 @@ public:
             if (!state.is(State::queued, queue_position(id_, position))) [[unlikely]]
                 record_.head.compare_exchange_strong(position, position + 1);
             else if (record_.head.load() == position)
-                [[likely]] // else the place may be a later one
+                [[likely]] // else the state may be that of a later position
                 return Front{position, index, state};
         }
     }
 
     // False if somebody else took it.
+    // Pairs with the checks of the state in Buffers::copy_out() and Transfer::dequeue_copy().
     [[gnu::always_inline]] bool take(const Front &front, uint32_t holder) const
     {
         State queued = front.state;
@@ -113,7 +116,7 @@ public:
 
     bool has_message_at(uint64_t position) const { return stamped(slot(position), position); }
 
-    // These may be true for a moment too long, and are true once the queue is gone.
+    // These two can give a false positive during a race, and are true once the queue is gone.
     bool may_have_message() const
     {
         const uint64_t position = record_.head;
@@ -137,7 +140,8 @@ public:
         return side == Side::room ? record_.for_room : record_.for_message;
     }
 
-    // Call after a push or a take, whose swap orders it against a waiter's ticket.
+    // Call after a push or a take. Their compare-exchange and these loads pair with
+    // EventCount::prepare_wait() and Waiters::set_polling(), after which a waiter tests ready().
     [[gnu::always_inline]] void notify(Side side, MemberId self) const
     {
         const Waiters &waiting = waiters(side);
@@ -173,8 +177,8 @@ public:
     // Readies the ring of a queue that is about to open.
     Result<> initialize() const;
 
-    // Zeroes the slots of a closing queue from `at` on, which makes late pushes fail. Stops at each
-    // message to give it to `holder`, and returns kNoBuffer at the end. It can be begun afresh.
+    // Zeroes the slots of a closing queue from `at` on, which makes racing pushes fail. Returns
+    // each message after giving it to `holder`, and then kNoBuffer. It is safe to restart from 0.
     BufferIndex drain_next(uint64_t &at, uint32_t holder) const;
 
     // Whether a buffer in the state `queued` did reach its slot, unless it has been taken since.

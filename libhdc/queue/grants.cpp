@@ -44,7 +44,8 @@ Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, uint64_t id
             return fail(ENOSPC, "%zu living processes have grants on the queue", used.size());
         vacant = &*found;
     }
-    // In this order, nobody ever has another's rights.
+    // Pairs with rights_of(). The rights are 0 while the identity changes, so that a process is not
+    // given those of the entry's last owner.
     vacant->rights = 0;
     vacant->pid = pid;
     vacant->identity = identity;

@@ -53,7 +53,7 @@ Group::Group(membership::Admission admitted, Fd task_event, hdc_wait_policy poli
 {
 }
 
-// If it cannot reap itself now, the others do so when its lifeline closes.
+// If it cannot reap itself now, the others do so when its liveness pipe closes.
 Group::~Group()
 {
     relay.reset();

@@ -6,7 +6,7 @@
 
 namespace hdc::queue {
 
-// One membership of a group: its parts, each of which uses only those above it.
+// One membership of a group. Each part uses only the parts declared before it.
 class Group {
 public:
     static Result<std::unique_ptr<Group>> join(const char *name, const hdc_group_options &options,

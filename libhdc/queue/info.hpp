@@ -3,7 +3,7 @@
 
 #include "queue/group.hpp"
 
-// Figures about a group, taken while it runs. The lists return how many there are.
+// Statistics, read without stopping the group. Lists return the total, even if `out` is short.
 namespace hdc::queue {
 
 hdc_group_info describe_group(const Group &group);

@@ -5,9 +5,9 @@
 #include "pool/memory.hpp"
 #include "queue/queue_set.hpp"
 
-// Everything that the members of a group share. All of it starts as zeros. Loads and
-// read-modify-writes are sequentially consistent, which costs x86 nothing; stores say what they
-// need.
+// The queues' part of a group's shared memory, and its root. All of it starts as zeros. Loads and
+// read-modify-writes are sequentially consistent, which costs x86 nothing; so are stores, unless
+// they name a weaker order.
 namespace hdc::queue {
 
 using membership::EventCount, membership::Member, membership::MemberId;
@@ -79,6 +79,7 @@ struct alignas(kFalseSharingRange) Waiters {
     Relaxed<MemberId> last_waker;                            // plus one
     std::atomic<uint64_t> pollers[HDC_MAX_MEMBERS / 64 + 1]; // members with an armed descriptor
 
+    // Test the queue after setting the bit. Pairs with Fifo::notify().
     void set_polling(MemberId member, bool polling)
     {
         const uint64_t bit = uint64_t{1} << member % 64;
@@ -89,14 +90,14 @@ struct alignas(kFalseSharingRange) Waiters {
     }
 };
 
-// How far a source's routes have got with the message that they have taken from it. Only the
-// holder of the lock writes the other fields.
+// The progress of the message that a source's routes are forwarding. Only the holder of the lock
+// writes the other fields.
 struct alignas(kFalseSharingRange) Forwarding {
     std::atomic<uint32_t> lock;
     std::atomic<QueueId> in_flight_to;
     std::atomic<hdc_handle> in_flight; // what is being pushed to `in_flight_to`, or 0
     std::atomic<hdc_handle> message;
-    Relaxed<uint64_t> prefetched; // the position up to which the source has been fetched ahead
+    Relaxed<uint64_t> prefetched; // the position up to which the source has been prefetched
     QueueSet undelivered;
 };
 
@@ -106,7 +107,8 @@ struct Grant {
     pid_t pid; // as the granter saw it
 };
 
-// It outlives its queue, so that a late caller finds valid memory. Positions only ever grow.
+// A record outlives its queue, so that a caller that races with destruction reads valid memory.
+// Positions only ever grow.
 struct QueueRecord {
     static constexpr size_t kMaxGrants = 256;
 
@@ -126,8 +128,8 @@ struct QueueRecord {
     Waiters for_message;
     Waiters for_room;
 
-    alignas(kFalseSharingRange) std::atomic<bool> stalled; // a destination holds this source back
-    std::atomic<bool> blocks_source;                       // this destination holds a source back
+    alignas(kFalseSharingRange) std::atomic<bool> stalled; // this source waits for room downstream
+    std::atomic<bool> blocks_source;                       // a source waits for room in this queue
 
     // Written under the control lock.
     Relaxed<uint64_t> first_position;
@@ -136,14 +138,14 @@ struct QueueRecord {
     Relaxed<uint32_t> everyone;
     std::atomic<uint32_t> grant_count;
     char name[HDC_QUEUE_NAME_MAX + 1];
-    QueueSet destinations; // the truth about routes
-    QueueSet sources;      // has at least those that are bound to it
+    QueueSet destinations; // authoritative: a route exists if its bit is set here
+    QueueSet sources;      // a superset of the queues that are bound to this one
     Grant grants[kMaxGrants];
 
     Forwarding forwarding;
 };
 
-// A position's stamp above a buffer's index; 0 while the queue is closed.
+// A position's stamp (high half) and a buffer's index (low half); 0 while the queue is closed.
 using Slot = std::atomic<uint64_t>;
 
 struct Root {

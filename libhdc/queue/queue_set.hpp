@@ -11,7 +11,8 @@ namespace hdc::queue {
 using QueueId = uint32_t;
 
 // A set of queues in shared memory, with one writer at a time. The summary has a bit for each word
-// that may be nonzero, so a writer that dies between the two leaves the set correct.
+// that may be nonzero, so a writer that dies between its two stores leaves the set correct. The
+// release stores pair with the loads in first_from() and has().
 class QueueSet {
 public:
     static constexpr QueueId kEnd = HDC_MAX_QUEUES;
@@ -29,7 +30,7 @@ public:
         QueueId id_;
     };
 
-    // An iteration sees changes ahead of it.
+    // An iteration sees changes to the ids that it has not reached yet.
     Iterator begin() const { return {*this, first_from(0)}; }
     QueueId end() const { return kEnd; }
 

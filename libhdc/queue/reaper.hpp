@@ -5,8 +5,8 @@
 
 namespace hdc::queue {
 
-// Takes back what a member that has died or is leaving held. It works from the owners on record,
-// while the others go on, and if the reaper itself dies the next one starts over.
+// Frees what a dead or leaving member held. It reads the owners recorded in shared memory while the
+// other members keep running. If the reaper itself dies, the next one starts over.
 class Reaper {
 public:
     static constexpr int64_t kLeaveTimeout = 100 * kMillisecond;
@@ -21,7 +21,7 @@ public:
     // False if it has to be tried again.
     bool reap(MemberId dead, uint64_t serial, Deadline deadline);
 
-    // Does whatever waking and forwarding somebody may have died before doing.
+    // Repeats any wake-up or forwarding that a member may have died before doing.
     void redo_wakeups() const;
 
 private:

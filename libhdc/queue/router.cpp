@@ -4,9 +4,11 @@
 namespace hdc::queue {
 namespace {
 
-// Others can keep a forwarder busy for ever, so after this many it hands over to its own thread.
+// Producers can keep a forwarding caller busy for ever, so after this many messages it leaves the
+// rest to the background thread.
 constexpr int kMaxMessagesPerRun = 2 * HDC_MAX_QUEUE_DEPTH;
 
+// For stores to Forwarding. They pair with the loads in try_bypass() and, after a death, recover().
 constexpr auto kRelease = std::memory_order_release;
 
 } // namespace
@@ -17,7 +19,8 @@ constexpr auto kRelease = std::memory_order_release;
     const Fifo source(memory_, id, config);
     const Fifo destination(memory_, config.link());
     QueueRecord &record = source.record();
-    // A message is recorded as being forwarded before it leaves the source.
+    // Pairs with take_next(), which sets `message` before it takes from the source. So a message
+    // that is ahead of this one is seen in one place or the other.
     if (source.may_have_message() || record.forwarding.message != 0 ||
         source.latest_config().link() != destination.id())
         return false;
@@ -102,7 +105,8 @@ bool Router::take_next(const Fifo &source) const
         const auto front =
             record.destinations.empty() ? Fifo::Front{} : drop_policy_.front(source, made_room);
         if (!front) {
-            // A producer that saw the source stalled has left its message to us, so look again.
+            // Pairs with after_enqueue(): a producer that saw `stalled` did not forward its
+            // message, so look again after clearing it.
             if (!record.stalled)
                 break;
             record.stalled = false;
@@ -126,7 +130,8 @@ bool Router::take_next(const Fifo &source) const
     return taken;
 }
 
-// A consumer makes room and then reads these flags; we set them and then look for room.
+// Pairs with after_dequeue() and serve_sources(): a consumer makes room and then reads these flags,
+// and this sets them and then looks for room, so one sees the other.
 bool Router::stall_unless_room(const Fifo &source, const QueueSet &destinations) const
 {
     const auto any_room = [&] {
@@ -186,7 +191,7 @@ Router::Progress Router::deliver(const Fifo &source, Stopwatch &stopwatch) const
     return Progress::made;
 }
 
-// The parcel is on record throughout, so that recover() can tell whether it arrived.
+// The buffer is recorded in `in_flight` during the push, so recover() can tell whether it arrived.
 bool Router::push_recorded(Forwarding &forwarding, const Fifo &destination,
                            BufferIndex in_flight) const
 {
@@ -208,7 +213,8 @@ void Router::refill(QueueId id) const
 {
     const Fifo destination(memory_, id);
     std::atomic<bool> &blocks_source = destination.record().blocks_source;
-    // After lowering the flag, go round once more for a source that stalled while it was up.
+    // After clearing the flag, serve the sources again: one may have stalled while it was set.
+    // Pairs with stall_unless_room().
     for (bool lowered = false;; lowered = !lowered) {
         const bool room_is_left = serve_sources(destination);
         if (room_is_left == lowered)
@@ -217,7 +223,7 @@ void Router::refill(QueueId id) const
     }
 }
 
-// Goes once round the sources, from where the last round stopped. Says whether room is left.
+// Serves each stalled source once, round-robin. Returns whether room is left.
 bool Router::serve_sources(const Fifo &destination) const
 {
     QueueRecord &record = destination.record();

@@ -6,9 +6,9 @@
 
 namespace hdc::queue {
 
-// Moves messages along routes, in the calls that make that possible. One thread at a time forwards
-// for a source, to keep its order; another that finds it busy leaves a note and goes on. Any thread
-// may call it.
+// Moves messages along routes, inside the enqueue or dequeue that makes it possible. One thread at
+// a time forwards for a source, to keep its order; another that finds it locked sets kRecheck and
+// returns. Any thread may call it.
 class Router {
 public:
     Router(const Memory &memory, pool::Buffers &buffers, const DropPolicy &drop_policy,

@@ -6,8 +6,9 @@
 
 namespace hdc::queue {
 
-// Which queue is bound to which. A change commits with one bit in the source's `destinations`; the
-// hints that go with it are widened before that and narrowed after. Any thread may call it.
+// Which queue is bound to which. A change commits with one bit in the source's `destinations`. The
+// hints in QueueConfig turn the fast paths off before that, and are made exact after it. Any thread
+// may call it.
 class Routes {
 public:
     Routes(const Memory &memory, const Attachments &attachments, const Router &router)

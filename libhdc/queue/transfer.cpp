@@ -117,6 +117,8 @@ Result<> Transfer::with_front(QueueId id, int64_t timeout_ns, Stopwatch &stopwat
                           [&](const Fifo &fifo, const Fifo::Front &front) {
                               const Header &header = memory_.header(front.index);
                               message.length = header.message_length;
+                              // Read the length before checking the state again. Pairs with
+                              // Fifo::take().
                               load_fence();
                               if (message.length > message.capacity)
                                   return header.state.load() == front.state;

@@ -27,7 +27,8 @@ public:
     Result<> dequeue_copy(QueueId id, int64_t timeout_ns, hdc_message &message);
     Result<> peek(QueueId id, int64_t timeout_ns, hdc_message &message);
 
-    // From now on, whoever would wait fails instead. The caller wakes those who do already.
+    // From now on, a call that would wait fails instead. The caller wakes those that are asleep.
+    // Pairs with wait(), which reads the flag after EventCount::prepare_wait().
     void shut_down() { shut_down_ = true; }
     Result<> check_running() const;
 
