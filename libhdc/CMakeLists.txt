@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 set(soversion 0)
-file(GLOB base_sources CONFIGURE_DEPENDS base/*.cpp)
+# These know nothing of sessions or groups.
+file(GLOB base_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}"
+    base/*.cpp wait/*.cpp completion/member.cpp completion/queue.cpp)
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.cpp)
-list(FILTER sources EXCLUDE REGEX "^(ascend|base)/")
+list(FILTER sources EXCLUDE REGEX "^ascend/")
+list(REMOVE_ITEM sources ${base_sources})
 
 function(hdc_add_objects name)
     add_library(${name} OBJECT EXCLUDE_FROM_ALL ${ARGN})

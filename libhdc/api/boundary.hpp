@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/result.hpp"
+#include "trace/slow_log.hpp"
 
 #include <memory>
 #include <new>
@@ -37,7 +38,9 @@ template <class Code = int, class Call, class... Pointers>
     if ((!required || ...)) [[unlikely]]
         return -fail_plainly(EINVAL, "a required argument is null").error().code;
     try {
-        return to_code<Code>(call());
+        const Code code = to_code<Code>(call());
+        trace::flush_log();
+        return code;
     } catch (const std::bad_alloc &) {
         return -fail_plainly(ENOMEM, "out of memory").error().code;
     }

@@ -55,8 +55,7 @@ int hdc_connect(const char *name, const hdc_options *options, int64_t timeout_ns
     return guarded(
         [&]() -> Result<> {
             Deadline deadline(timeout_ns);
-            Connector connector = HDC_TRY(Connector::open(name, options, deadline));
-            return hand_out(connector.finish(deadline), out);
+            return hand_out(Connector::connect(name, options, deadline), out);
         },
         out);
 }

@@ -29,7 +29,7 @@ int with_own_session(hdc_session *handle, Call call, const Pointers *...required
 {
     return guarded(
         [&]() -> decltype(call(unwrap(handle))) {
-            HDC_TRY(unwrap(handle).channel.origin.check());
+            HDC_TRY(unwrap(handle).origin().check());
             return call(unwrap(handle));
         },
         handle, required...);

@@ -53,7 +53,7 @@ ssize_t hdc_jetty_poll(hdc_jetty *jetty, hdc_completion *completions, size_t cap
 
 void hdc_jetty_shutdown(hdc_jetty *jetty)
 {
-    if (jetty && !unwrap(jetty).session().channel.origin.inherited())
+    if (jetty && !unwrap(jetty).session().origin().inherited())
         unwrap(jetty).shut_down();
 }
 
@@ -61,4 +61,5 @@ void hdc_jetty_close(hdc_jetty *jetty)
 {
     if (jetty)
         Session::close(&unwrap(jetty).session());
+    trace::flush_log();
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "api/handles.hpp"
+#include "api/completion.hpp"
 #include "mailbox/mailer.hpp"
 #include "mailbox/server.hpp"
 
@@ -98,6 +98,26 @@ int hdc_mailbox_get_client(hdc_mailbox *mailbox, uint32_t client, hdc_session_in
     return guarded([&] { return unwrap(mailbox).describe(client, info, stats); }, mailbox);
 }
 
+int hdc_mailbox_fd(hdc_mailbox *mailbox)
+{
+    return guarded(
+        [&]() -> Result<int> {
+            HDC_TRY(unwrap(mailbox).origin.check());
+            return unwrap(mailbox).fd();
+        },
+        mailbox);
+}
+
+int hdc_cq_add_mailbox(hdc_cq *cq, hdc_mailbox *mailbox, uint64_t cookie)
+{
+    return guarded([&] { return unwrap(mailbox).add_to(unwrap(cq), cookie); }, cq, mailbox);
+}
+
+int hdc_cq_remove_mailbox(hdc_cq *cq, hdc_mailbox *mailbox)
+{
+    return guarded([&] { return unwrap(mailbox).remove_from(unwrap(cq)); }, cq, mailbox);
+}
+
 void hdc_mailbox_shutdown(hdc_mailbox *mailbox)
 {
     if (mailbox && !unwrap(mailbox).origin.inherited())
@@ -108,6 +128,7 @@ void hdc_mailbox_close(hdc_mailbox *mailbox)
 {
     if (mailbox && !unwrap(mailbox).origin.inherited())
         delete &unwrap(mailbox);
+    trace::flush_log();
 }
 
 int hdc_mailer_connect(const char *name, const hdc_options *options, int64_t timeout_ns,
@@ -129,9 +150,9 @@ int hdc_mailer_post(hdc_mailer *mailer, const hdc_slot *slot, uint16_t function,
     const Head head = Head{function} << kFunctionShift | aux;
     if (mailer && slot) [[likely]] {
         const Mailer::FastResult outcome = unwrap(mailer).try_post_fast(*slot, head);
-        if (outcome == Mailer::FastResult::posted) [[likely]]
+        if (outcome == Mailer::FastResult::sent) [[likely]]
             return 0;
-        if (outcome == Mailer::FastResult::posted_but_peer_waits)
+        if (outcome == Mailer::FastResult::sent_but_peer_waits)
             return wake_server(mailer);
     }
     return post_slow_path(mailer, slot, head);
@@ -140,6 +161,16 @@ int hdc_mailer_post(hdc_mailer *mailer, const hdc_slot *slot, uint16_t function,
 int hdc_mailer_cancel(hdc_mailer *mailer, const hdc_slot *slot)
 {
     return guarded([&] { return unwrap(mailer).cancel(*slot); }, mailer, slot);
+}
+
+int hdc_mailer_fd(hdc_mailer *mailer)
+{
+    return guarded(
+        [&]() -> Result<int> {
+            HDC_TRY(unwrap(mailer).origin.check());
+            return unwrap(mailer).fd();
+        },
+        mailer);
 }
 
 void hdc_mailer_shutdown(hdc_mailer *mailer)
@@ -152,4 +183,5 @@ void hdc_mailer_close(hdc_mailer *mailer)
 {
     if (mailer && !unwrap(mailer).origin.inherited())
         delete &unwrap(mailer);
+    trace::flush_log();
 }

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "api/completion.hpp"
 #include "api/queue_handles.hpp"
 #include "queue/info.hpp"
 
@@ -95,6 +96,31 @@ int hdc_queue_get_info(hdc_group *group, uint32_t queue, hdc_queue_info *out)
 int hdc_queue_fd(hdc_group *group, uint32_t queue, unsigned event)
 {
     return with_group(group, [&](Group &member) { return member.descriptor(queue, event); });
+}
+
+int hdc_queue_get_anticipation(hdc_group *group, uint32_t queue, hdc_anticipation *out)
+{
+    return with_group(
+        group,
+        [&](Group &member) -> Result<> {
+            const queue::QueueRecord &record = HDC_TRY(member.attachments.look_up(queue)).record();
+            copy_counters(out->send, record.for_room.anticipation);
+            copy_counters(out->recv, record.for_message.anticipation);
+            return {};
+        },
+        out);
+}
+
+int hdc_cq_add_queue(hdc_cq *cq, hdc_group *group, uint32_t queue, unsigned wanted, uint64_t cookie)
+{
+    return with_group(
+        group, [&](Group &member) { return member.add_to(unwrap(cq), queue, wanted, cookie); }, cq);
+}
+
+int hdc_cq_remove_queue(hdc_cq *cq, hdc_group *group, uint32_t queue)
+{
+    return with_group(
+        group, [&](Group &member) { return member.remove_from(unwrap(cq), queue); }, cq);
 }
 
 [[gnu::flatten]] int hdc_enqueue(hdc_group *group, uint32_t queue, hdc_handle buffer,

@@ -31,6 +31,7 @@ void hdc_group_leave(hdc_group *group)
 {
     if (group && !unwrap(group).origin.inherited())
         delete &unwrap(group);
+    trace::flush_log();
 }
 
 int hdc_group_trim(hdc_group *group)

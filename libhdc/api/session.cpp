@@ -6,7 +6,12 @@ using namespace hdc::api;
 
 int hdc_session_fd(hdc_session *session)
 {
-    return with_own_session(session, [](Session &own) { return Result<int>(own.receiver.fd()); });
+    return with_own_session(session, [](Session &own) { return own.fd(); });
+}
+
+int hdc_session_room_fd(hdc_session *session)
+{
+    return with_own_session(session, [](Session &own) { return own.room_fd(); });
 }
 
 int hdc_session_poll(hdc_session *session, unsigned wanted)
@@ -14,8 +19,7 @@ int hdc_session_poll(hdc_session *session, unsigned wanted)
     return with_own_session(session, [&](Session &own) -> Result<unsigned> {
         if (wanted & ~(HDC_READY_RECV | HDC_READY_SEND))
             return fail(EINVAL, "%#x has bits that enum hdc_ready lacks", wanted);
-        own.receiver.fd();
-        return own.poll(wanted, true);
+        return own.poll(wanted);
     });
 }
 
@@ -33,8 +37,7 @@ int hdc_session_alive(hdc_session *session)
 int hdc_session_get_info(hdc_session *session, hdc_session_info *out)
 {
     return with_own_session(
-        session,
-        [&](Session &own) { return hand_out(Result<hdc_session_info>(own.channel.info), out); },
+        session, [&](Session &own) { return hand_out(Result<hdc_session_info>(own.info()), out); },
         out);
 }
 
@@ -43,6 +46,14 @@ int hdc_session_get_stats(hdc_session *session, hdc_session_stats *out)
     return with_own_session(
         session,
         [&](Session &own) { return hand_out(Result<hdc_session_stats>(own.stats()), out); }, out);
+}
+
+int hdc_session_get_anticipation(hdc_session *session, hdc_anticipation *out)
+{
+    return with_own_session(
+        session,
+        [&](Session &own) { return hand_out(Result<hdc_anticipation>(own.anticipation()), out); },
+        out);
 }
 
 int hdc_session_trim(hdc_session *session)
@@ -55,7 +66,7 @@ int hdc_session_trim(hdc_session *session)
 
 void hdc_session_shutdown(hdc_session *session)
 {
-    if (session && !unwrap(session).channel.origin.inherited())
+    if (session && !unwrap(session).origin().inherited())
         unwrap(session).shut_down();
 }
 
@@ -63,4 +74,5 @@ void hdc_session_close(hdc_session *session)
 {
     if (session)
         Session::close(&unwrap(session));
+    trace::flush_log();
 }

@@ -1,104 +1,81 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/biased_lock.hpp"
 
-#include "base/deadline.hpp"
 #include "base/membarrier.hpp"
-
-#include <new>
-#include <pthread.h>
+#include "base/sleep.hpp"
 
 namespace hdc {
 namespace {
 
 constexpr unsigned kLongestStreakNeeded = 16384;
-constexpr int kSpinsBeforeNapping = 1000;
 
-// Shared by the threads that have no seat of their own. No gate is ever biased to it.
-ThreadRecord standing_room;
-
-std::mutex pool_mutex;
-ThreadRecord *free_seats;
-pthread_key_t seat_key;
-bool seats_ready;
-
-void vacate(void *seat)
-{
-    const std::lock_guard lock(pool_mutex);
-    static_cast<ThreadRecord *>(seat)->next_free =
-        std::exchange(free_seats, static_cast<ThreadRecord *>(seat));
-    this_thread_record = &standing_room;
-}
-
-// The child gives up every seat, so that each inherited gate turns it away.
-void abandon_seats()
-{
-    free_seats = nullptr;
-    this_thread_record = &standing_room;
-    pthread_setspecific(seat_key, nullptr);
-    pool_mutex.unlock();
-}
-
-[[gnu::constructor(kFirstConstructor)]] void prepare_seats()
-{
-    seats_ready =
-        pthread_key_create(&seat_key, vacate) == 0 &&
-        pthread_atfork([] { pool_mutex.lock(); }, [] { pool_mutex.unlock(); }, abandon_seats) == 0;
-}
-
-bool take_seat()
-{
-    if (!seats_ready)
-        return false;
-    const std::lock_guard lock(pool_mutex);
-    ThreadRecord *seat = free_seats ? std::exchange(free_seats, free_seats->next_free)
-                                    : new (std::nothrow) ThreadRecord{};
-    if (!seat)
-        return false;
-    this_thread_record = seat;
-    pthread_setspecific(seat_key, seat);
-    return true;
-}
+// Longer than a holder needs, unless it is stuck or copies a hundred megabytes.
+constexpr int64_t kHoldersAllowance = 10 * kMillisecond;
 
 } // namespace
 
-constinit thread_local ThreadRecord *this_thread_record = &standing_room;
-
-void LockBias::lock_and_revoke(LockLevel level)
+void BiasedLock::hand_over() noexcept
 {
-    mutex_.lock();
-    revoke(level);
-    consider_bias();
+    handover_.unlock();
 }
 
-void LockBias::revoke(LockLevel level)
+bool BiasedLock::lock_unbiased(Deadline *deadline)
+{
+    leave();
+    Deadline own(deadline ? kHoldersAllowance : -1);
+    Deadline &limit = deadline && !deadline->immediate() ? *deadline : own;
+    if (!mutex_.lock_until(limit))
+        return false;
+    revoke();
+    if (revoked_ && !await_revoked_owner(limit)) {
+        mutex_.unlock();
+        return false;
+    }
+    consider_bias();
+    return true;
+}
+
+void BiasedLock::revoke()
 {
     const ThreadRecord *owner = owner_.load(std::memory_order_relaxed);
     if (!owner)
         return;
+    revoked_ = owner;
+    // In this order, an owner that has handed over cannot get in again.
     owner_.store(nullptr, std::memory_order_relaxed);
-    // After this, either the owner sees that it has lost the gate or we see it inside.
+    handover_.assign_to(owner->thread_id.load(std::memory_order_relaxed));
+    // After this, either we see the owner outside, or it sees both stores when it leaves.
     membarrier::across_threads();
-    const auto &inside = owner->inside[static_cast<int>(level)];
-    for (int spins = 0; inside.load(std::memory_order_acquire) == this; spins++) {
-        const timespec nap = to_timespec(20 * kMicrosecond);
-        if (spins < kSpinsBeforeNapping)
-            cpu_relax();
-        else
-            nanosleep(&nap, nullptr);
-    }
     streak_ = 0;
     streak_needed_ = std::min(2 * streak_needed_, kLongestStreakNeeded);
 }
 
-void LockBias::consider_bias()
+bool BiasedLock::await_revoked_owner(Deadline &deadline)
+{
+    while (revoked_->hazards[level_].load(std::memory_order_acquire) == this) {
+        if (deadline.passed())
+            return false;
+        // Limited, since the record may have passed to another thread after its id was read.
+        Deadline soon(std::min(deadline.remaining_ns(), kHoldersAllowance));
+        if (!handover_.held())
+            nap(kMicrosecond);
+        else if (handover_.lock_until(soon))
+            handover_.unlock();
+    }
+    revoked_ = nullptr;
+    handover_.assign_to(0);
+    return true;
+}
+
+void BiasedLock::consider_bias()
 {
     streak_ = last_ == this_thread_record ? streak_ + 1 : 0;
     last_ = this_thread_record;
     if (streak_ < streak_needed_ || !membarrier::available())
         return;
-    // Threads in the standing room cannot be told apart, so their streak only earns a seat.
-    if (this_thread_record == &standing_room)
-        take_seat();
+    // Unregistered threads cannot be told apart, so their streak starts again after registering.
+    if (this_thread_record == &unregistered_threads)
+        register_this_thread();
     else
         owner_.store(this_thread_record, std::memory_order_relaxed);
 }

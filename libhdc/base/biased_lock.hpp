@@ -1,101 +1,105 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/cpu.hpp"
-#include "base/fork.hpp"
-#include "base/tls.hpp"
-
-#include <mutex>
+#include "base/mutex.hpp"
 
 namespace hdc {
 
-// A thread holds at most one gate of each level, and takes them in this order.
-enum class LockLevel { outer, middle, inner };
+// A thread holds at most one lock of each level, and takes them in this order.
+enum class LockLevel : uint32_t { queue, pattern, nested_queue, direction };
 
-// Where a thread shows which gates it is inside without their mutex. Seats are reused and never
-// freed, so a gate may point to that of a thread which has gone.
-struct alignas(kFalseSharingRange) ThreadRecord {
-    std::atomic<const void *> inside[3];
-    ThreadRecord *next_free;
-};
-
-HDC_FAST_TLS extern constinit thread_local ThreadRecord *this_thread_record;
-
-// The part of a gate that does not depend on its level.
-class LockBias {
-protected:
-    void lock_and_revoke(LockLevel level);
-
-    std::atomic<const ThreadRecord *> owner_ = nullptr;
-    std::mutex mutex_;
-
-private:
-    void revoke(LockLevel level);
-    void consider_bias();
-
-    const ThreadRecord *last_ = nullptr;
-    unsigned streak_ = 0;
-    unsigned streak_needed_ = 64;
-};
-
-// A lock that costs a regular user two plain stores. It becomes biased to a thread that takes it
-// many times in a row; any other thread takes the bias back with a membarrier. A forked child owns
-// no gate, and must check the Origin of an object before it locks one.
-template <LockLevel level>
-class BiasedLock : LockBias {
+// A lock that costs its usual thread two plain stores. It becomes biased to a thread that takes it
+// many times in a row; any other thread revokes the bias with a membarrier. In a forked child no
+// FastGuard gets in, and an object's Origin must be checked before a Guard is taken.
+class BiasedLock {
 public:
-    // Gets in only if the gate is biased to this thread.
+    explicit BiasedLock(LockLevel level) : level_(static_cast<uint32_t>(level)) {}
+
+    // Gets in only if the lock is biased to this thread.
     class FastGuard {
     public:
-        [[gnu::always_inline]] explicit FastGuard(const BiasedLock &gate)
+        [[gnu::always_inline]] explicit FastGuard(BiasedLock &lock)
+            : lock_(lock), entered_(lock.enter())
         {
-            const ThreadRecord *seat = mark(static_cast<const LockBias *>(&gate));
-            // The membarrier in revoke() makes this a full fence when it matters.
-            compiler_fence();
-            entered_ = gate.owner_.load(std::memory_order_relaxed) == seat;
-            compiler_fence();
         }
 
-        [[gnu::always_inline]] ~FastGuard() { mark(nullptr); }
+        [[gnu::always_inline]] ~FastGuard() { lock_.leave(); }
         FastGuard(const FastGuard &) = delete;
         FastGuard &operator=(const FastGuard &) = delete;
 
         explicit operator bool() const { return entered_; }
 
     private:
-        friend BiasedLock;
-
-        // Pairs with the acquire load in revoke().
-        [[gnu::always_inline]] static ThreadRecord *mark(const void *gate)
-        {
-            ThreadRecord *seat = this_thread_record;
-            seat->inside[static_cast<int>(level)].store(gate, std::memory_order_release);
-            return seat;
-        }
-
-        bool entered_;
+        BiasedLock &lock_;
+        const bool entered_;
     };
 
-    class Lock {
+    class Guard {
     public:
-        [[gnu::always_inline]] explicit Lock(BiasedLock &gate) : lock_(gate), fast_(gate)
+        // With a deadline it can fail. A call that may not wait still allows the holder 10 ms.
+        [[gnu::always_inline]] explicit Guard(BiasedLock &lock, Deadline *deadline = nullptr)
+            : lock_(lock), biased_(lock.enter()), held_(biased_ || lock.lock_unbiased(deadline))
         {
-            if (!fast_) [[unlikely]] {
-                FastGuard::mark(nullptr);
-                gate.lock_and_revoke(level);
-            }
         }
 
-        [[gnu::always_inline]] ~Lock()
+        [[gnu::always_inline]] ~Guard()
         {
-            if (!fast_) [[unlikely]]
+            if (biased_) [[likely]]
+                lock_.leave();
+            else if (held_)
                 lock_.mutex_.unlock();
         }
 
+        Guard(const Guard &) = delete;
+        Guard &operator=(const Guard &) = delete;
+
+        explicit operator bool() const { return held_; }
+
     private:
         BiasedLock &lock_;
-        FastGuard fast_;
+        const bool biased_;
+        const bool held_;
     };
+
+private:
+    // In both, the membarrier in revoke() makes the compiler fence a full one when it matters.
+    [[gnu::always_inline]] bool enter()
+    {
+        ThreadRecord *record = this_thread_record;
+        record->hazards[level_].store(this, std::memory_order_relaxed);
+        compiler_fence();
+        const bool biased = owner_.load(std::memory_order_relaxed) == record;
+        compiler_fence();
+        return biased;
+    }
+
+    [[gnu::always_inline]] void leave()
+    {
+        // Pairs with the acquire load in await_revoked_owner().
+        this_thread_record->hazards[level_].store(nullptr, std::memory_order_release);
+        compiler_fence();
+        if (handover_.held()) [[unlikely]]
+            hand_over();
+    }
+
+    [[gnu::cold]] void hand_over() noexcept;
+    bool lock_unbiased(Deadline *deadline);
+    void revoke();
+    bool await_revoked_owner(Deadline &deadline);
+    void consider_bias();
+
+    std::atomic<const ThreadRecord *> owner_ = nullptr;
+    const uint32_t level_;
+    Mutex handover_; // a revoker waits on this in the owner's name, to lend it its priority
+
+    Mutex mutex_; // guards the rest
+    unsigned streak_ = 0;
+    unsigned streak_needed_ = 64;
+    const ThreadRecord *last_ = nullptr;
+    const ThreadRecord *revoked_ = nullptr; // until it is known to have left
 };
+
+using FastGuard = BiasedLock::FastGuard;
+using Guard = BiasedLock::Guard;
 
 } // namespace hdc

@@ -6,15 +6,16 @@
 #include <algorithm>
 #include <cstdint>
 #include <ctime>
-#include <span>
-
-struct pollfd;
 
 namespace hdc {
 
 constexpr int64_t kMicrosecond = 1000;
 constexpr int64_t kMillisecond = 1000 * kMicrosecond;
 constexpr int64_t kSecond = 1000 * kMillisecond;
+
+// Moments on the monotonic clock that have always passed, and that never do.
+constexpr int64_t kAtOnce = 0;
+constexpr int64_t kNever = INT64_MAX;
 
 inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC)
 {
@@ -33,15 +34,26 @@ class Deadline {
 public:
     explicit Deadline(int64_t timeout_ns) : timeout_(timeout_ns) {}
 
+    static Deadline at(int64_t monotonic_ns)
+    {
+        Deadline deadline(monotonic_ns == kNever ? -1 : 1);
+        deadline.at_ = monotonic_ns;
+        return deadline;
+    }
+
     bool immediate() const { return timeout_ == 0; }
     bool unlimited() const { return timeout_ < 0; }
     bool passed() { return immediate() || (!unlimited() && remaining_ns() == 0); }
 
-    // INT64_MAX if there is no limit.
+    // As passed(), but false the first time if there is any time at all, so that a call which waits
+    // only for a moment reads no clock either.
+    bool forbids_waiting() { return std::exchange(asked_, true) ? passed() : immediate(); }
+
+    // kNever if there is no limit.
     int64_t monotonic_ns()
     {
         if (at_ == 0 && (unlimited() || __builtin_add_overflow(now_ns(), timeout_, &at_)))
-            at_ = INT64_MAX;
+            at_ = kNever;
         return at_;
     }
 
@@ -60,12 +72,7 @@ public:
 private:
     int64_t timeout_;
     int64_t at_ = 0;
+    bool asked_ = false;
 };
-
-Failure interrupted();
-
-// Sleeps until a descriptor has an event or the deadline passes, and says whether one has.
-Result<bool> poll_until(std::span<pollfd> descriptors, Deadline &deadline);
-Result<bool> await_readable(int fd, Deadline &deadline);
 
 } // namespace hdc

@@ -30,6 +30,7 @@ public:
     // Never waits.
     std::span<epoll_event> ready(std::span<epoll_event> room) const
     {
+        const NoCancel no_cancel;
         const int count = epoll_wait(fd(), room.data(), static_cast<int>(room.size()), 0);
         return room.first(count > 0 ? count : 0);
     }

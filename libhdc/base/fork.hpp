@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/cancel.hpp"
 #include "base/result.hpp"
 
 #include <atomic>
@@ -31,7 +32,7 @@ private:
 };
 
 // Holds off fork() while a descriptor is between the kernel's table and the list of those that a
-// child closes. Never hold one across a sleep.
+// child closes. It holds off cancellation too. Never hold one across a sleep.
 class ForkBarrier {
 public:
     ForkBarrier();
@@ -45,6 +46,8 @@ public:
 private:
     [[gnu::constructor(kFirstConstructor)]] static void install();
     static void in_child();
+
+    NoCancel no_cancel_;
 };
 
 } // namespace hdc

@@ -2,8 +2,8 @@
 #include "base/membarrier.hpp"
 
 #include "base/cpu.hpp"
-#include "base/deadline.hpp"
 #include "base/environment.hpp"
+#include "base/sleep.hpp"
 
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
@@ -34,9 +34,7 @@ void barrier(membarrier_cmd which)
     // outwait a timer tick, whose interrupt drains the store buffer of every running thread.
     support.store(Support::absent, std::memory_order_relaxed);
     full_fence();
-    timespec left = to_timespec(20 * kMillisecond);
-    while (nanosleep(&left, &left) < 0 && errno == EINTR) {
-    }
+    nap(20 * kMillisecond);
 }
 
 // Registering waits for an RCU grace period unless the process has one thread. Only glibc tells

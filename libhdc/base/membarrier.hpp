@@ -9,8 +9,11 @@ namespace hdc::membarrier {
 // loaded into a process that already had threads.
 bool available();
 
-// Each returns once every running thread that it covers has passed a full fence.
+// Returns once every running thread of this process has passed a full fence.
 void across_threads();
+
+// The same for every process for which available() is true, except that the kernel can skip a core
+// on which one ran before it registered. So callers must look again later.
 void across_processes();
 
 } // namespace hdc::membarrier

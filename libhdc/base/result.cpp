@@ -8,8 +8,6 @@
 namespace hdc {
 namespace {
 
-constexpr size_t kMessageCapacity = 320;
-
 thread_local const char *message = "no error";
 thread_local char formatted[kMessageCapacity];
 

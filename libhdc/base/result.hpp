@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cerrno>
+#include <cstddef>
 #include <expected>
 #include <tuple>
 #include <utility>
@@ -31,6 +32,7 @@ using Result = std::expected<T, Error>;
 // Fails with errno, as "cannot <action>: <reason>".
 [[nodiscard, gnu::cold]] Failure fail_system(const char *action) noexcept;
 
+constexpr size_t kMessageCapacity = 320;
 const char *error_message() noexcept;
 
 template <class T>

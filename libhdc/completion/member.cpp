@@ -5,11 +5,10 @@
 
 namespace hdc {
 
-Member::Member(Session &session)
-    : session_(&session), descriptor_(session.channel.link->fd()),
-      low_priority_(session.channel.settings.priority == HDC_PRIORITY_LOW),
-      worth_spinning_for_(!low_priority_)
+Member::Member(const Traits &traits) : traits_(traits)
 {
+    if (traits.anticipation && !traits.low_priority)
+        predictor_.emplace(*traits.anticipation);
 }
 
 bool Member::in_queue()
@@ -27,18 +26,6 @@ void Member::leave_queue()
         queue->remove(*this);
 }
 
-bool Member::arm_session(Interest interest)
-{
-    // Arming the receiver clears the descriptor of old rings for room too, so it comes first.
-    Receiver &receiver = session_->receiver;
-    if (receiver.ready(true)) {
-        if (receiver.look() == Receiver::Next::end ? interest.end : interest.data)
-            return false;
-        receiver.thin_rings();
-    }
-    return !(interest.room && session_->sender.ready(true));
-}
-
 void Member::notify_queue()
 {
     const std::lock_guard lock(queue_mutex_);
@@ -46,12 +33,13 @@ void Member::notify_queue()
         queue_->post_notification(*this);
 }
 
-bool Member::wants_hold_off()
+void Member::observe_arrival()
 {
-    if (!caught_up())
-        return false;
-    note_caught_up(false);
-    return session_->receiver.should_hold_off() && !session_->channel.shares_cpu_with_peer();
+    const Awaited how = std::exchange(awaited_, Awaited::no);
+    if (predictor_ && how == Awaited::by_edge)
+        predictor_->observe_asleep(now_ns(), rung_at());
+    else if (predictor_)
+        predictor_->observe_awake(now_ns());
 }
 
 } // namespace hdc

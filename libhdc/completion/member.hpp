@@ -1,82 +1,87 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/list.hpp"
-#include "session/session.hpp"
+#include "base/mutex.hpp"
+#include "completion/list.hpp"
+#include "wait/observer.hpp"
+#include "wait/waitable.hpp"
 
 #include <hdc/cq.h>
+#include <optional>
+#include <span>
 
 namespace hdc {
 
 class CompletionQueue;
 
-// Something that a completion queue reports on. While it is hot the queue asks it on every poll;
-// while it is cold, only an edge on its descriptor or a notify makes it hot again. A derived class
-// must call leave_queue() first thing in its destructor.
+// Something that a completion queue reports on. While it is "polled" the queue asks it on every
+// poll. While it is "armed", only an edge on its descriptor or notify() has it asked again. A
+// derived class must call leave_queue() first thing in its destructor.
 class Member : public Observer, public ListNode<Member> {
 public:
+    using Room = std::span<hdc_completion>;
+
     bool in_queue();
 
     // Call after a change that no edge will announce. Make that change with a sequentially
-    // consistent store, or under a lock that arm() takes.
-    [[gnu::always_inline]] void notify()
+    // consistent store, or under a lock that arm() takes. Pairs with CompletionQueue::arm().
+    [[gnu::always_inline]] void notify() final
     {
-        if (!hot_.load()) [[unlikely]]
+        if (!polled_.load()) [[unlikely]]
             notify_queue();
     }
 
 protected:
-    // What a session's member wants to be woken for.
-    struct Interest {
-        bool data;
-        bool room;
-        bool end;
+    struct Traits {
+        int fd = -1;            // to watch by edge, if it has one
+        bool in_memory = false; // collect() makes no system call, and so is worth spinning on
+        bool low_priority = false;
+        hdc_anticipation_stats *anticipation = nullptr; // null if its news is not to be predicted
     };
 
-    explicit Member(int descriptor) : descriptor_(descriptor) {}
-    explicit Member(Session &session);
+    explicit Member(const Traits &traits);
 
     void leave_queue();
-
-    // The queue calls these three under its lock. start() comes each time the member is added.
-    virtual void start() {}
-    virtual size_t collect(std::span<hdc_completion> room) = 0;
-
-    // Prepares an edge for the next news. False if there is news already.
-    virtual bool arm() = 0;
-    bool arm_session(Interest interest);
-
-    // Whether the session's ring has been found empty since its reader was last paced.
-    bool caught_up() const { return caught_up_.load(std::memory_order_relaxed); }
-    void note_caught_up(bool so = true) { caught_up_.store(so, std::memory_order_relaxed); }
-
-    Session &session() const { return *session_; }
     uint64_t cookie() const { return cookie_; }
+
+    // The queue calls the rest under its lock. start() comes each time the member is added.
+    virtual void start() {}
+    virtual size_t collect(Room room) = 0;
+    virtual void note_edge(bool /*hung_up*/) {}
+
+    // These are as in Waitable.
+    virtual int64_t arm() = 0;
+    virtual Spin spin_kind() { return Spin::poll; }
+    virtual int64_t take_hold_off_ns() { return 0; }
+    virtual int64_t rung_at() { return 0; }
+    virtual bool periodic() { return predictor_ && predictor_->periodic(); }
+    virtual Window next_window(int64_t now) { return predictor_->next_window(now); }
+    virtual void open_window(const Window &, int64_t /*now*/) {}
 
 private:
     friend CompletionQueue;
 
-    void notify_queue();
-    bool wants_hold_off();
+    // What the latest look found, if the arrival of the next news is to be noted.
+    enum class Awaited : uint8_t { no, in_memory, by_edge };
 
-    Session *const session_ = nullptr;
-    const int descriptor_;
-    const bool low_priority_ = false;
-    const bool worth_spinning_for_ = false;
-    std::atomic<bool> hot_ = true;
-    std::atomic<bool> caught_up_ = false;
+    void notify_queue();
+    void observe_arrival();
+
+    const Traits traits_;
+    std::atomic<bool> polled_ = true;
 
     // Under the queue's lock.
-    bool signals_eventfd_ = false;
+    Awaited awaited_ = Awaited::no;
+    bool in_window_ = false;
     uint64_t cookie_ = 0;
     int64_t active_at_ = 0;
+    std::optional<Predictor> predictor_;
 
     std::atomic<bool> notified_ = false;
     Member *next_notified_ = nullptr;
 
-    // Taken after all gates. The queue's memory outlives its close for as long as this refers to
-    // it.
-    std::mutex queue_mutex_;
+    // Taken after all other locks. The queue's memory outlives its close while this refers to it.
+    Mutex queue_mutex_;
     std::shared_ptr<CompletionQueue> queue_;
 };
 

@@ -1,23 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "completion/queue.hpp"
 
+#include "base/sleep.hpp"
+
 namespace hdc {
 namespace {
 
-// While members are hot, the kernel is asked about the cold ones this often.
-constexpr int64_t kLookInterval = 40 * kMicrosecond;
+// While members are polled, the kernel is asked about the armed ones this often.
+constexpr int64_t kKernelPollInterval = 40 * kMicrosecond;
 constexpr unsigned kSpinsPerClockRead = 32;
 
 // Arming costs some system calls and perhaps a membarrier, so it waits for this much silence.
-constexpr int64_t kCoolingTime = 500 * kMicrosecond;
+constexpr int64_t kSilenceBeforeArming = 500 * kMicrosecond;
 
-// A queue that never sleeps leaves up to this many members hot for good.
-constexpr size_t kMostKeptHot = 64;
+// A queue that never sleeps leaves up to this many members polled for good.
+constexpr size_t kMostAlwaysPolled = 64;
+
+// The waiter's budget would not pay for the windows of more.
+constexpr size_t kMostPeriodic = 16;
 
 // After so many polls that high priority has filled, low priority goes first once.
 constexpr unsigned kMostPassedOver = 8;
-
-constexpr const char *kNoCompletion = "nothing has completed";
 
 Failure shut_down_failure()
 {
@@ -26,11 +29,19 @@ Failure shut_down_failure()
 
 } // namespace
 
-Result<CompletionQueue::Owner> CompletionQueue::open(hdc_wait_policy policy)
+Result<CompletionQueue::Owner> CompletionQueue::open(hdc_wait_policy policy, LockLevel level)
 {
-    const auto queue = std::make_shared<CompletionQueue>(HDC_TRY(Poller::create()), policy);
+    const auto queue = std::make_shared<CompletionQueue>(policy, level);
+    HDC_TRY(queue->poller_->open());
+    HDC_TRY(queue->poller_->enable_signal());
     queue->self_ = queue;
     return Owner(queue.get());
+}
+
+CompletionQueue::CompletionQueue(hdc_wait_policy policy, LockLevel level)
+    : lock_(level), waiter_(policy)
+{
+    periodic_.reserve(kMostPeriodic);
 }
 
 void CompletionQueue::Closer::operator()(CompletionQueue *queue) const
@@ -38,9 +49,9 @@ void CompletionQueue::Closer::operator()(CompletionQueue *queue) const
     if (queue->origin.inherited())
         return;
     const std::shared_ptr<CompletionQueue> last = std::move(queue->self_);
-    const Lock lock(queue->lock_);
-    // Unlinking one member can heat others, but never cools any.
-    for (List<Member> *members : {&queue->cold_, &queue->high_, &queue->low_})
+    const Guard guard(queue->lock_);
+    // Unlinking one member can activate others, but never arms any.
+    for (List<Member> *members : {&queue->armed_, &queue->to_recheck_, &queue->high_, &queue->low_})
         while (!members->empty())
             queue->unlink(members->front());
     queue->poller_.reset();
@@ -49,22 +60,21 @@ void CompletionQueue::Closer::operator()(CompletionQueue *queue) const
 Result<> CompletionQueue::add(Member &member, uint64_t cookie)
 {
     HDC_TRY(origin.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (flags_.load() & kShutdownFlag)
         return shut_down_failure();
     {
         const std::lock_guard membership(member.queue_mutex_);
         if (member.queue_)
             return fail_plainly(EBUSY, "it is in a completion queue already");
-        Link *link = member.session_ ? member.session_->channel.link.get() : nullptr;
-        member.signals_eventfd_ = HDC_TRY(poller_->add(member.descriptor_, link, &member));
+        if (member.traits_.fd >= 0)
+            HDC_TRY(poller_->add(member.traits_.fd, &member));
         member.queue_ = self_;
     }
     member.cookie_ = cookie;
     member.start();
-    heat(member);
-    cool(member);
-    keep_sleepers_informed();
+    arm(member);
+    signal_sleepers();
     return {};
 }
 
@@ -76,35 +86,47 @@ bool CompletionQueue::contains(Member &member) const
 
 bool CompletionQueue::remove(Member &member)
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (!contains(member))
         return false;
     unlink(member);
     return true;
 }
 
+Failure CompletionQueue::not_a_member()
+{
+    return fail_plainly(ENOENT, "it is not in this completion queue");
+}
+
 int CompletionQueue::fd()
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (!std::exchange(descriptor_in_use_, true)) {
-        cool_those_idle_before(INT64_MAX);
-        keep_sleepers_informed();
+        sleepers_++;
+        arm_polled();
+        signal_sleepers();
     }
+    return poller_->fd();
+}
+
+int CompletionQueue::fd_for_outer_queue()
+{
+    sleepers_++;
     return poller_->fd();
 }
 
 void CompletionQueue::wake()
 {
     flags_.fetch_or(kWakeFlag);
-    poller_->raise();
+    poller_->signal();
 }
 
 // Nobody takes edges afterwards, so this one wakes every sleeper.
 void CompletionQueue::shut_down()
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     flags_.fetch_or(kShutdownFlag);
-    poller_->raise();
+    poller_->signal();
 }
 
 [[gnu::always_inline]] inline size_t CompletionQueue::serve(List<Member> &members, Room room)
@@ -113,10 +135,18 @@ void CompletionQueue::shut_down()
     for (size_t left = members.size(); left > 0 && count < room.size(); left--) {
         Member &member = members.next_in_turn();
         if (const size_t found = member.collect(room.subspan(count))) {
-            member.active_at_ = looked_at_;
+            member.active_at_ = kernel_polled_at_;
             count += found;
-        } else if (!member.worth_spinning_for_) {
-            cool(member);
+            // Beside that member's system calls, one more costs little.
+            kernel_poll_due_ |= !member.traits_.in_memory;
+            if (member.awaited_ != Member::Awaited::no) [[unlikely]]
+                note_arrival(member);
+        } else if ((member.traits_.in_memory && !member.traits_.low_priority) ||
+                   member.in_window_) {
+            const bool predicted = any_periodic_ && member.periodic();
+            member.awaited_ = predicted ? Member::Awaited::in_memory : Member::Awaited::no;
+        } else {
+            arm(member);
         }
     }
     return count;
@@ -125,11 +155,11 @@ void CompletionQueue::shut_down()
 [[gnu::always_inline]] inline CompletionQueue::PollResult CompletionQueue::collect(Room room)
 {
     if (flags_.load(std::memory_order_relaxed)) [[unlikely]]
-        if (const PollResult interruption = attend())
+        if (const PollResult interruption = handle_flags())
             return interruption;
     const size_t count = low_.empty() ? serve(high_, room) : serve_both(room);
     if (count > 0)
-        keep_sleepers_informed();
+        signal_sleepers();
     return static_cast<PollResult>(count);
 }
 
@@ -141,101 +171,169 @@ size_t CompletionQueue::serve_both(Room room)
     return count + serve(low_first ? high_ : low_, room.subspan(count));
 }
 
+// One poll's wait. It drops the lock between looks, so that other threads can add and close
+// members.
+class CompletionQueue::Wait final : public Waitable {
+public:
+    Wait(CompletionQueue &queue, Room room) : queue_(queue), room_(room) {}
+
+    // A look at the members collects their news, which is then the poll's result.
+    [[gnu::always_inline]] bool ready() override
+    {
+        const Guard guard(queue_.lock_);
+        if (kind == Spin::yield || ++looks_ % kSpinsPerClockRead == 0)
+            queue_.poll_kernel_if_due();
+        return (found = queue_.collect(room_)) != kNothing;
+    }
+
+    Spin spin_kind() override { return kind; }
+
+    int64_t arm(Deadline &) override
+    {
+        const Guard guard(queue_.lock_);
+        if (!queue_.arm_polled())
+            return kAtOnce;
+        queue_.sleepers_++;
+        return kNever;
+    }
+
+    Result<> sleep(Deadline &until) override
+    {
+        {
+            const ScopeExit awake([&] { queue_.sleepers_--; });
+            if (!HDC_TRY(await_readable(queue_.poller_->fd(), until)))
+                return {};
+        }
+        const Guard guard(queue_.lock_);
+        queue_.poll_kernel(rough_ns());
+        return {};
+    }
+
+    bool periodic() override { return queue_.periodic(); }
+    Window next_window(int64_t now) override { return queue_.next_window(now); }
+    void open_window(const Window &window, int64_t now) override
+    {
+        queue_.open_window(window, now);
+    }
+
+    PollResult found = kNothing;
+    Spin kind = Spin::useless;
+
+private:
+    CompletionQueue &queue_;
+    const Room room_;
+    unsigned looks_ = 0;
+};
+
 Result<size_t> CompletionQueue::poll(Room room, Deadline &deadline)
 {
     HDC_TRY(origin.check());
-    const bool may_wait = !deadline.immediate();
-    if (may_wait)
+    if (!deadline.immediate())
         pace();
-    PollResult found;
-    bool spinning;
-    bool same_cpu;
-    {
-        const Lock lock(lock_);
-        look_if_due();
-        found = collect(room);
-        if (found == kNothing && !may_wait && !descriptor_in_use_) {
-            keep_sleepers_informed();
-            return deadline.expired(kNoCompletion);
-        }
-        spinning = found == kNothing && may_wait && (!high_.empty() || spinner_.never_sleeps());
-        same_cpu = spinning && high_.any_of([](Member &member) {
-            return member.session_ && member.session_->channel.shares_cpu_with_peer();
-        });
+    Wait wait(*this, room);
+    for (Result<> waited; wait.found == kNothing; waited = waiter_.wait(wait, deadline)) {
+        const Guard guard(lock_);
+        poll_kernel_if_due();
+        if ((wait.found = collect(room)))
+            break;
+        const bool giving_up = !waited || deadline.forbids_waiting();
+        if (giving_up && (descriptor_in_use_ || !deadline.immediate()))
+            if ((wait.found = collect_last(room)))
+                break;
+        // Even a thread that goes on to wait may be cancelled there.
+        signal_sleepers();
+        if (giving_up)
+            return waited ? deadline.expired("nothing has completed") : Failure(waited.error());
+        wait.kind = spin_kind_locked();
     }
-    if (spinning && spinner_.worth_trying())
-        found = spin(room, same_cpu, deadline);
-    if (found == kNothing)
-        found = HDC_TRY(rest(room, deadline));
-    if (found == kShutDown)
+    if (wait.found == kShutDown)
         return shut_down_failure();
-    return found == kWoken ? 0 : static_cast<size_t>(found);
+    return wait.found == kWoken ? 0 : static_cast<size_t>(wait.found);
 }
 
-// Looks away for a moment if every busy member is in the middle of a stream; see Pacer.
+// News that the kernel has, or that comes while arming, is worth more than an EAGAIN.
+CompletionQueue::PollResult CompletionQueue::collect_last(Room room)
+{
+    if (any_polled())
+        poll_kernel(rough_ns());
+    if (descriptor_in_use_)
+        arm_polled();
+    return collect(room);
+}
+
+// Looks away for a moment if every polled member is in the middle of a stream; see Pacer.
 void CompletionQueue::pace()
 {
+    int64_t hold_off = 0;
     {
-        const Lock lock(lock_);
-        if (high_.empty() || !low_.empty() ||
-            high_.any_of([](Member &member) { return !member.wants_hold_off(); }))
+        const Guard guard(lock_);
+        if (!low_.empty() || waiter_.policy() == HDC_WAIT_SLEEP ||
+            high_.any_of([&](Member &member) { return !(hold_off = member.take_hold_off_ns()); }))
             return;
     }
-    relax_for(Pacer::kShort);
+    if (hold_off)
+        relax_for(hold_off);
 }
 
-// The lock is dropped between looks, so that other threads can add and close members.
-CompletionQueue::PollResult CompletionQueue::spin(Room room, bool same_cpu, Deadline &deadline)
+Spin CompletionQueue::spin_kind()
 {
-    PollResult found = kNothing;
-    unsigned spins = 0;
-    const auto collected = [&] {
-        const Lock lock(lock_);
-        if (same_cpu || ++spins % kSpinsPerClockRead == 0)
-            look_if_due();
-        found = collect(room);
-        return found != kNothing;
-    };
-    while (!spinner_.spin(collected, same_cpu, deadline) && spinner_.never_sleeps() &&
-           !deadline.passed()) {
+    const Guard guard(lock_);
+    return spin_kind_locked();
+}
+
+Spin CompletionQueue::spin_kind_locked()
+{
+    if (high_.empty())
+        return Spin::useless;
+    const auto shares_core = [](Member &member) { return member.spin_kind() == Spin::yield; };
+    return high_.any_of(shares_core) ? Spin::yield : Spin::poll;
+}
+
+void CompletionQueue::note_arrival(Member &member)
+{
+    if (waiter_.policy() != HDC_WAIT_ADAPTIVE) {
+        member.awaited_ = Member::Awaited::no;
+        return;
     }
-    return found;
+    member.in_window_ = false;
+    member.observe_arrival();
+    if (member.periodic() && periodic_.size() < kMostPeriodic &&
+        std::ranges::find(periodic_, &member) == periodic_.end()) {
+        periodic_.push_back(&member);
+        any_periodic_ = true;
+    }
 }
 
-// Leaves every member to the kernel, and sleeps if there is time.
-Result<CompletionQueue::PollResult> CompletionQueue::rest(Room room, Deadline &deadline)
+Window CompletionQueue::next_window(int64_t now)
 {
-    bool slept = false;
-    for (Result<bool> woke = true;;) {
-        {
-            const Lock lock(lock_);
-            const bool giving_up = !woke || deadline.passed();
-            if (slept || giving_up)
-                look(rough_ns());
-            sleepers_ -= std::exchange(slept, false);
-            if (const PollResult found = collect(room))
-                return found;
-            if (!giving_up || descriptor_in_use_)
-                cool_those_idle_before(INT64_MAX);
-            if (giving_up) {
-                // News that came while arming is worth more than an EAGAIN.
-                if (const PollResult found = collect(room))
-                    return found;
-                keep_sleepers_informed();
-                return woke ? deadline.expired(kNoCompletion) : Failure(woke.error());
-            }
-            if (any_hot())
-                continue;
-            sleepers_++;
+    const Guard guard(lock_);
+    Window first;
+    std::erase_if(periodic_, [&](Member *member) {
+        const Window window = member->next_window(now);
+        if (window.opens < first.opens && member->spin_kind() != Spin::yield)
+            first = window;
+        member->in_window_ = false;
+        return !window.source;
+    });
+    any_periodic_ = !periodic_.empty();
+    return first;
+}
+
+// Other members' windows may overlap this one.
+void CompletionQueue::open_window(const Window &window, int64_t now)
+{
+    const Guard guard(lock_);
+    for (Member *member : periodic_) {
+        if (const Window own = member->next_window(now); own.opens < window.closes) {
+            own.source->expect();
+            member->open_window(window, now);
+            member->in_window_ = true;
+            activate(*member);
         }
-        const int64_t start = rough_ns();
-        woke = await_readable(poller_->fd(), deadline);
-        slept = true;
-        spinner_.note_sleep(rough_ns() - start);
     }
 }
 
-CompletionQueue::PollResult CompletionQueue::attend()
+CompletionQueue::PollResult CompletionQueue::handle_flags()
 {
     const unsigned flags = flags_.fetch_and(kShutdownFlag);
     if (flags & kShutdownFlag)
@@ -243,84 +341,109 @@ CompletionQueue::PollResult CompletionQueue::attend()
     take_notifications();
     if (!(flags & kWakeFlag))
         return kNothing;
-    keep_sleepers_informed();
+    signal_sleepers();
     return kWoken;
 }
 
-void CompletionQueue::look_if_due()
+void CompletionQueue::poll_kernel_if_due()
 {
     const int64_t now = rough_ns();
     // The difference is unsigned because the clocks of two cores may disagree.
-    if (!any_hot() || static_cast<uint64_t>(now - looked_at_) >= kLookInterval) [[unlikely]]
-        look(now);
+    if (kernel_poll_due_ || !any_polled() ||
+        static_cast<uint64_t>(now - kernel_polled_at_) >= kKernelPollInterval) [[unlikely]]
+        poll_kernel(now);
 }
 
-void CompletionQueue::look(int64_t now)
+void CompletionQueue::poll_kernel(int64_t now)
 {
     if (flags_.load(std::memory_order_relaxed) & kShutdownFlag)
         return;
-    const int64_t previous = std::exchange(looked_at_, now);
-    raised_ = false;
+    const int64_t previous = std::exchange(kernel_polled_at_, now);
+    signalled_ = kernel_poll_due_ = false;
     poller_->take([&](void *owner, bool hung_up) {
         Member &member = *static_cast<Member *>(owner);
-        if (hung_up && member.session_)
-            member.session_->channel.link->probe();
-        heat(member);
+        member.note_edge(hung_up);
+        activate(member);
     });
-    if (!spinner_.never_sleeps() || high_.size() > kMostKeptHot)
-        cool_those_idle_before(std::min(previous, now - kCoolingTime));
+    if (recheck_at_ != kNever && now_ns() >= recheck_at_) {
+        recheck_at_ = kNever;
+        while (!to_recheck_.empty())
+            activate(to_recheck_.front());
+    }
+    if (waiter_.policy() != HDC_WAIT_SPIN || high_.size() > kMostAlwaysPolled)
+        arm_those_idle_before(std::min(previous, now - kSilenceBeforeArming));
 }
 
+// The flag comes after the push, and handle_flags() clears it before it takes the stack.
 void CompletionQueue::post_notification(Member &member)
 {
     member.next_notified_ = notified_.load(std::memory_order_relaxed);
     while (!notified_.compare_exchange_weak(member.next_notified_, &member)) {
     }
     flags_.fetch_or(kNotifyFlag);
-    poller_->raise();
+    poller_->signal();
 }
 
 void CompletionQueue::take_notifications()
 {
     for (Member *next = notified_.exchange(nullptr); next;) {
         Member &member = *std::exchange(next, next->next_notified_);
+        // Pairs with the exchange in Member::notify_queue(), after which the link is written again.
         member.notified_.store(false);
-        heat(member);
+        activate(member);
     }
 }
 
-void CompletionQueue::heat(Member &member)
+void CompletionQueue::activate(Member &member)
 {
-    member.active_at_ = looked_at_;
-    List<Member> &hot = member.low_priority_ ? low_ : high_;
-    if (member.list() != &hot)
-        hot.push_back(member);
-    member.hot_.store(true, std::memory_order_relaxed);
+    member.active_at_ = kernel_polled_at_;
+    List<Member> &polled = member.traits_.low_priority ? low_ : high_;
+    if (member.list() != &polled)
+        polled.push_back(member);
+    member.polled_.store(true, std::memory_order_relaxed);
 }
 
-// Either a change before Member::notify() is seen by arm(), or that notify sees the member cold.
-void CompletionQueue::cool(Member &member)
+// Pairs with Member::notify(): either Member::arm() sees the change, or that sees this store.
+void CompletionQueue::arm(Member &member)
 {
-    member.hot_.store(false);
-    if (member.arm())
-        cold_.push_back(member);
-    else
-        heat(member);
+    member.polled_.store(false);
+    member.in_window_ = false;
+    const int64_t limit = member.arm();
+    if (!poller_->signal_at(limit == kNever ? limit : std::min(limit, recheck_at_)))
+        return activate(member);
+    recheck_at_ = std::min(limit, recheck_at_);
+    (limit == kNever ? armed_ : to_recheck_).push_back(member);
+    member.awaited_ = Member::Awaited::by_edge;
 }
 
-void CompletionQueue::cool_those_idle_before(int64_t moment)
+void CompletionQueue::arm_those_idle_before(int64_t moment)
 {
     for (List<Member> *members : {&high_, &low_})
         for (size_t left = members->size(); left > 0; left--)
-            if (Member &member = members->next_in_turn(); member.active_at_ < moment)
-                cool(member);
+            if (Member &member = members->next_in_turn();
+                moment == kNever || (member.active_at_ < moment && !member.in_window_))
+                arm(member);
 }
 
-void CompletionQueue::keep_sleepers_informed()
+// Says whether the descriptor now stands for all news. A flag's signal may have been taken already.
+bool CompletionQueue::arm_polled()
 {
-    if ((descriptor_in_use_ || sleepers_ > 0) && !raised_ && any_hot()) {
-        raised_ = true;
-        poller_->raise();
+    arm_those_idle_before(kNever);
+    return !any_polled() && !flags_.load();
+}
+
+int64_t CompletionQueue::arm_all()
+{
+    const Guard guard(lock_);
+    poll_kernel(rough_ns());
+    return arm_polled() ? kNever : kAtOnce;
+}
+
+void CompletionQueue::signal_sleepers()
+{
+    if (sleepers_.load(std::memory_order_relaxed) > 0 && !signalled_ && any_polled()) {
+        signalled_ = true;
+        poller_->signal();
     }
 }
 
@@ -329,10 +452,11 @@ void CompletionQueue::unlink(Member &member)
     const std::lock_guard membership(member.queue_mutex_);
     if (member.notified_.load())
         take_notifications();
-    poller_->remove(member.descriptor_,
-                    member.signals_eventfd_ ? member.session_->channel.link.get() : nullptr);
+    if (member.traits_.fd >= 0)
+        poller_->remove(member.traits_.fd);
+    std::erase(periodic_, &member);
     member.unlink();
-    member.hot_.store(true, std::memory_order_relaxed);
+    member.polled_.store(true, std::memory_order_relaxed);
     member.queue_.reset();
 }
 

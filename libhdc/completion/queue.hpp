@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/biased_lock.hpp"
 #include "completion/member.hpp"
-#include "completion/poller.hpp"
+#include "wait/poller.hpp"
+#include "wait/waiter.hpp"
+
+#include <vector>
 
 namespace hdc {
 
 // Collects the news of many members. Any thread may call it, until one closes it.
 //
-// Whoever sleeps on the descriptor would miss the news of hot members, so while there are any and
-// somebody may be asleep, the descriptor is kept readable.
+// Whoever sleeps on the descriptor would miss the news of polled members, so while there are any
+// and somebody may be asleep, the descriptor is kept readable.
 class CompletionQueue {
 public:
     struct Closer {
@@ -17,13 +21,11 @@ public:
     };
 
     using Owner = std::unique_ptr<CompletionQueue, Closer>;
+    using Room = Member::Room;
 
-    static Result<Owner> open(hdc_wait_policy policy);
+    static Result<Owner> open(hdc_wait_policy policy, LockLevel level = LockLevel::queue);
 
-    CompletionQueue(Poller edges, hdc_wait_policy policy)
-        : spinner_(policy), poller_(std::move(edges))
-    {
-    }
+    CompletionQueue(hdc_wait_policy policy, LockLevel level);
 
     Result<> add(Member &member, uint64_t cookie);
     bool contains(Member &member) const;
@@ -31,20 +33,47 @@ public:
     // False if it was not here.
     bool remove(Member &member);
 
-    // Gives 0 after a wake(). `room` is not empty.
-    Result<size_t> poll(std::span<hdc_completion> room, Deadline &deadline);
+    // The same for the member that an object keeps in `slot` from its first time in a queue.
+    template <class Kind, class... Arguments>
+    Result<> add_as(ObserverSlot &slot, uint64_t cookie, Arguments &...arguments)
+    {
+        Observer *member = slot.get() ?: &slot.install(std::make_unique<Kind>(arguments...));
+        if (auto *own = dynamic_cast<Kind *>(member))
+            return add(*own, cookie);
+        return fail_plainly(EBUSY, "the session belongs to a jetty");
+    }
 
+    template <class Kind>
+    Result<> remove_as(Observer *observer)
+    {
+        HDC_TRY(origin.check());
+        auto *member = dynamic_cast<Kind *>(observer);
+        return member && remove(*member) ? Result<>() : not_a_member();
+    }
+
+    static Failure not_a_member();
+
+    // Gives 0 after a wake(). `room` is not empty.
+    Result<size_t> poll(Room room, Deadline &deadline);
+
+    // From now on, a poll that gives up arms the descriptor.
     int fd();
     void wake();
     void shut_down();
+
+    // For a member of another queue that stands for this one. The rest is as in Waitable.
+    int fd_for_outer_queue();
+    int64_t arm_all();
+    Spin spin_kind();
+    bool periodic() const { return any_periodic_; }
+    Window next_window(int64_t now);
+    void open_window(const Window &window, int64_t now);
 
     const Origin origin;
 
 private:
     friend Member;
-
-    using Lock = BiasedLock<LockLevel::outer>::Lock;
-    using Room = std::span<hdc_completion>;
+    class Wait;
 
     // What ends a poll: a count, or one of these.
     using PollResult = ssize_t;
@@ -57,39 +86,46 @@ private:
     static constexpr unsigned kShutdownFlag = 4;
 
     void pace();
-    PollResult spin(Room room, bool same_cpu, Deadline &deadline);
-    Result<PollResult> rest(Room room, Deadline &deadline);
     void post_notification(Member &member);
 
     // The rest need the lock.
     PollResult collect(Room room);
-    PollResult attend();
+    PollResult collect_last(Room room);
+    PollResult handle_flags();
     size_t serve(List<Member> &members, Room room);
     size_t serve_both(Room room);
-    void look_if_due();
-    void look(int64_t now);
+    void note_arrival(Member &member);
+    void poll_kernel_if_due();
+    void poll_kernel(int64_t now);
     void take_notifications();
-    void heat(Member &member);
-    void cool(Member &member);
-    void cool_those_idle_before(int64_t moment);
-    void keep_sleepers_informed();
+    void activate(Member &member);
+    void arm(Member &member);
+    void arm_those_idle_before(int64_t moment);
+    bool arm_polled();
+    Spin spin_kind_locked();
+    void signal_sleepers();
     void unlink(Member &member);
-    bool any_hot() const { return !high_.empty() || !low_.empty(); }
+    bool any_polled() const { return !high_.empty() || !low_.empty(); }
 
-    BiasedLock<LockLevel::outer> lock_;
-    List<Member> high_;
+    BiasedLock lock_;
+    List<Member> high_; // polled, like low_
     List<Member> low_;
     std::atomic<unsigned> flags_ = 0;
-    int64_t looked_at_ = 0;
+    int64_t kernel_polled_at_ = 0;
     unsigned low_passed_over_ = 0;
-    unsigned sleepers_ = 0;
+    std::atomic<unsigned> sleepers_ = 0; // an event loop or an outer queue counts for good
     bool descriptor_in_use_ = false;
-    bool raised_ = false;
-    Spinner spinner_;
-    List<Member> cold_;
+    bool signalled_ = false;
+    bool kernel_poll_due_ = false;
+    Relaxed<bool> any_periodic_{false};
+    Waiter waiter_;
+    List<Member> armed_;
+    List<Member> to_recheck_; // armed, but to be asked again at recheck_at_
+    int64_t recheck_at_ = kNever;
+    std::vector<Member *> periodic_;
     std::atomic<Member *> notified_ = nullptr;
-    std::optional<Poller> poller_;          // until the close
-    std::shared_ptr<CompletionQueue> self_; // likewise
+    std::optional<Poller> poller_{std::in_place}; // until the close
+    std::shared_ptr<CompletionQueue> self_;       // likewise
 };
 
 } // namespace hdc

@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "completion/session_member.hpp"
 
-#include <poll.h>
+#include "base/sleep.hpp"
 
 namespace hdc {
 namespace {
 
-class SessionMember final : public Member {
+class PlainSession final : public SessionMember {
 public:
-    explicit SessionMember(Session &watched) : Member(watched) {}
-    ~SessionMember() override { leave_queue(); }
+    PlainSession(Session &session, EndReport end_report)
+        : SessionMember(session), end_repeats_(end_report == EndReport::repeats)
+    {
+    }
+
+    ~PlainSession() override { leave_queue(); }
 
     void pause(bool paused)
     {
@@ -25,35 +29,28 @@ private:
             notify();
     }
 
-    // A receive that arms the descriptor also clears it of rings for room.
-    void found_no_message() override
-    {
-        note_caught_up();
-        if (wants_room_.load())
-            notify();
-    }
-
     void start() override
     {
         end_reported_ = false;
         paused_.store(false);
-        wants_room_.store(!session().sender.ready(false));
+        wants_room_.store(!session().sender.ready());
     }
 
-    size_t collect(std::span<hdc_completion> room) override
+    bool wants_end() const { return end_repeats_ ? !paused_ : !end_reported_; }
+
+    size_t collect(Room room) override
     {
         uint32_t events = 0;
         int status = 0;
         const Receiver::Next next = session().receiver.look();
-        if (next == Receiver::Next::nothing) {
-            note_caught_up();
-        } else if (next == Receiver::Next::message) {
-            events = paused_.load(std::memory_order_relaxed) ? 0 : HDC_CQ_DATA;
-        } else if (!std::exchange(end_reported_, true)) {
+        if (next == Receiver::Next::message && !paused_.load(std::memory_order_relaxed)) {
+            events = HDC_CQ_DATA;
+        } else if (next == Receiver::Next::end && wants_end()) {
+            end_reported_ = true;
             events = HDC_CQ_ENDED;
-            status = -session().channel.state();
+            status = -session().state();
         }
-        if (wants_room_.load(std::memory_order_relaxed) && session().sender.ready(false)) {
+        if (wants_room_.load(std::memory_order_relaxed) && session().sender.ready()) {
             wants_room_.store(false);
             events |= HDC_CQ_ROOM;
         }
@@ -63,11 +60,12 @@ private:
         return 1;
     }
 
-    bool arm() override
+    int64_t arm() override
     {
-        return arm_session({.data = !paused_, .room = wants_room_, .end = !end_reported_});
+        return session().arm({.message = !paused_, .room = wants_room_, .end = wants_end()});
     }
 
+    const bool end_repeats_;
     std::atomic<bool> paused_ = false;
     std::atomic<bool> wants_room_ = false;
     bool end_reported_ = false;
@@ -76,7 +74,7 @@ private:
 class ListenerMember final : public Member {
 public:
     explicit ListenerMember(Listener &listener)
-        : Member(listener.clients.fd()), clients_(listener.clients)
+        : Member({.fd = listener.clients.fd()}), clients_(listener.clients)
     {
     }
 
@@ -85,7 +83,7 @@ public:
 private:
     void start() override { end_reported_ = false; }
 
-    size_t collect(std::span<hdc_completion> room) override
+    size_t collect(Room room) override
     {
         if (!has_news())
             return 0;
@@ -95,7 +93,7 @@ private:
         return 1;
     }
 
-    bool arm() override { return !has_news(); }
+    int64_t arm() override { return has_news() ? kAtOnce : kNever; }
 
     // A failure to look is no proof that there is nothing.
     bool has_news() const
@@ -108,72 +106,62 @@ private:
     bool end_reported_ = false;
 };
 
-template <class Kind, class Watched>
-Result<> add(CompletionQueue &queue, Watched &watched, ObserverSlot &slot, uint64_t cookie)
-{
-    if (!slot.get())
-        slot.install(std::make_unique<Kind>(watched));
-    auto *member = dynamic_cast<Kind *>(slot.get());
-    if (!member)
-        return fail_plainly(EBUSY, "the session belongs to a jetty");
-    return queue.add(*member, cookie);
-}
-
-Failure not_a_member()
-{
-    return fail_plainly(ENOENT, "it is not in this completion queue");
-}
-
-template <class Kind>
-Result<> remove(CompletionQueue &queue, const ObserverSlot &slot)
-{
-    HDC_TRY(queue.origin.check());
-    auto *member = dynamic_cast<Kind *>(slot.get());
-    if (!member || !queue.remove(*member))
-        return not_a_member();
-    return {};
-}
-
 } // namespace
 
-Result<> add_to_queue(CompletionQueue &queue, Session &session, uint64_t cookie)
+SessionMember::SessionMember(Session &session)
+    : Member({.fd = session.bell_fd(),
+              .in_memory = true,
+              .low_priority = session.info().priority == HDC_PRIORITY_LOW,
+              .anticipation = &session.receive_anticipation()}),
+      session_(session)
 {
-    HDC_TRY(session.channel.origin.check());
-    return add<SessionMember>(queue, session, session.channel.observer, cookie);
+}
+
+void SessionMember::note_edge(bool hung_up)
+{
+    if (hung_up)
+        std::ignore = session_.check_alive();
+}
+
+Result<> add_to_queue(CompletionQueue &queue, Session &session, uint64_t cookie,
+                      EndReport end_report)
+{
+    HDC_TRY(session.origin().check());
+    return queue.add_as<PlainSession>(session.observer(), cookie, session, end_report);
 }
 
 Result<> add_to_queue(CompletionQueue &queue, Listener &listener, uint64_t cookie)
 {
     HDC_TRY(listener.origin.check());
-    return add<ListenerMember>(queue, listener, listener.observer, cookie);
+    return queue.add_as<ListenerMember>(listener.observer, cookie, listener);
 }
 
 Result<> remove_from_queue(CompletionQueue &queue, Session &session)
 {
-    HDC_TRY(session.channel.origin.check());
-    return remove<SessionMember>(queue, session.channel.observer);
+    HDC_TRY(session.origin().check());
+    return queue.remove_as<PlainSession>(session.observer().get());
 }
 
 Result<> remove_from_queue(CompletionQueue &queue, Listener &listener)
 {
     HDC_TRY(listener.origin.check());
-    return remove<ListenerMember>(queue, listener.observer);
+    return queue.remove_as<ListenerMember>(listener.observer.get());
 }
 
 Result<> pause_in_queue(CompletionQueue &queue, Session &session, bool paused)
 {
-    HDC_TRY(session.channel.origin.check());
-    auto *member = dynamic_cast<SessionMember *>(session.channel.observer.get());
+    HDC_TRY(session.origin().check());
+    auto *member = dynamic_cast<PlainSession *>(session.observer().get());
     if (!member || !queue.contains(*member))
-        return not_a_member();
+        return CompletionQueue::not_a_member();
     member->pause(paused);
     return {};
 }
 
 bool is_unobserved(Session &session)
 {
-    Observer *observer = session.channel.observer.get();
-    auto *member = dynamic_cast<SessionMember *>(observer);
+    Observer *observer = session.observer().get();
+    auto *member = dynamic_cast<PlainSession *>(observer);
     return !observer || (member && !member->in_queue());
 }
 

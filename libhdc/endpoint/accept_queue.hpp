@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/epoll.hpp"
+#include "base/mutex.hpp"
 #include "endpoint/claim.hpp"
 #include "endpoint/connection.hpp"
 
-#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -54,7 +54,7 @@ private:
     SocketFile file_;
     Epoll epoll_;
 
-    std::mutex mutex_;
+    Mutex mutex_;
     std::vector<Pending> pending_; // oldest first
     bool shut_down_ = false;
 };

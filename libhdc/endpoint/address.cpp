@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "endpoint/address.hpp"
 
+#include "base/cancel.hpp"
+
 #include <cstddef>
 #include <cstdio>
 #include <cstring>
@@ -15,6 +17,7 @@ constexpr uid_t kOverflowUid = 65534;
 // In a user namespace that does not map everyone, each stranger appears as the overflow user.
 bool every_user_is_mapped()
 {
+    const NoCancel no_cancel;
     FILE *map = std::fopen("/proc/self/uid_map", "re");
     if (!map)
         return false;

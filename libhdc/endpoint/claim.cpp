@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "endpoint/claim.hpp"
 
+#include "base/sleep.hpp"
 #include "endpoint/connection.hpp"
 
 #include <climits>
@@ -116,6 +117,7 @@ Result<bool> remove_if_stale(const Address &address)
 
 Result<Fd> claim(const Address &address)
 {
+    const NoCancel no_cancel;
     Fd socket = HDC_TRY(open_socket(SOCK_STREAM));
     for (int attempt = 0; bind(socket.get(), address.raw(), address.raw_size()) < 0; attempt++) {
         if (errno != EADDRINUSE)

@@ -7,6 +7,12 @@
 namespace hdc {
 namespace {
 
+int connect_at_once(int socket, const Address &address)
+{
+    const NoCancel no_cancel;
+    return connect(socket, address.raw(), address.raw_size());
+}
+
 // Only a blocking connect can wait for room in a backlog: poll does not report it.
 int connect_when_room(int socket, const Address &address, Deadline &deadline)
 {
@@ -29,7 +35,8 @@ Result<Fd> open_socket(int type)
 Result<Connection> Connection::dial(const Address &address, Deadline &deadline)
 {
     Fd socket = HDC_TRY(open_socket(SOCK_STREAM));
-    int status = connect(socket.get(), address.raw(), address.raw_size());
+    const ScopeExit even_if_cancelled([&] { socket = {}; });
+    int status = connect_at_once(socket.get(), address);
     if (status < 0 && errno == EAGAIN && !deadline.immediate())
         status = connect_when_room(socket.get(), address, deadline);
     if (status < 0) {

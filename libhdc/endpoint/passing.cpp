@@ -48,6 +48,7 @@ Result<> send_with_descriptors(const char *action, int socket, std::span<const s
         rights->cmsg_type = SCM_RIGHTS;
         std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
     }
+    const NoCancel no_cancel;
     if (sendmsg(socket, &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
         return {};
     if (errno == ETOOMANYREFS)

@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "jetty/jetty.hpp"
 
-#include "completion/session_member.hpp"
 #include "session/receiver_inline.hpp"
 #include "session/runs.hpp"
 #include "session/sender_inline.hpp"
 
 namespace hdc {
 namespace {
-
-// The reply to a long message starts only when the peer has copied that out, so the wait for it may
-// take about as long as the copy.
-constexpr size_t kBytesPerLinger = 32 * kKiB;
-constexpr size_t kMostLingers = 16;
 
 Result<> check(const hdc_jetty_options &options)
 {
@@ -57,50 +51,34 @@ auto without_throwing(Call call) -> decltype(call())
 } // namespace
 
 Jetty::Jetty(Session &session, size_t send_depth, size_t recv_depth)
-    : Member(session), sends_(send_depth), receives_(recv_depth)
+    : SessionMember(session), sends_(send_depth), receives_(recv_depth)
 {
 }
 
 Result<Jetty *> Jetty::open(Session &session, CompletionQueue *queue,
                             const hdc_jetty_options &options)
 {
-    HDC_TRY(session.channel.origin.check());
+    HDC_TRY(session.origin().check());
     HDC_TRY(check(options));
     if (!is_unobserved(session))
         return fail_plainly(EBUSY, "the session is in a completion queue or a jetty");
     std::unique_ptr<Jetty> jetty(new Jetty(session, options.send_depth ?: HDC_JETTY_DEFAULT_DEPTH,
                                            options.recv_depth ?: HDC_JETTY_DEFAULT_DEPTH));
     if (!queue) {
-        jetty->own_queue_ = HDC_TRY(CompletionQueue::open(session.channel.settings.wait_policy));
+        jetty->own_queue_ = HDC_TRY(CompletionQueue::open(session.wait_policy()));
         queue = jetty->own_queue_.get();
     }
-    session.channel.observer.clear();
+    session.observer().clear();
     HDC_TRY(queue->add(*jetty, options.cookie));
     Jetty *opened = jetty.get();
-    session.channel.observer.install(std::move(jetty));
+    session.observer().install(std::move(jetty));
     return opened;
-}
-
-// Completes the oldest receive if `attempt(buffer, capacity)` gives a size.
-template <class Attempt>
-[[gnu::always_inline]] inline bool Jetty::receive_next(hdc_completion &completion, Attempt attempt)
-{
-    if (receives_.empty())
-        return false;
-    const auto waiting = receives_.from(receives_.polled);
-    const hdc_recv_request &request = waiting[0];
-    const ssize_t size = attempt(request.buffer, request.capacity);
-    if (size < 0)
-        return false;
-    completion = {cookie(), request.cookie, static_cast<size_t>(size), HDC_CQ_RECEIVED, 0};
-    receives_.polled++;
-    return true;
 }
 
 Result<size_t> Jetty::post(std::span<const hdc_send_request> requests)
 {
     HDC_TRY(origin_.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     const bool in_step = sends_done_ == sends_.posted;
     // A lone request goes before it is recorded, since the peer may be waiting for just that.
     const bool sent =
@@ -121,7 +99,7 @@ Result<size_t> Jetty::post(std::span<const hdc_send_request> requests)
 Result<size_t> Jetty::post(std::span<const hdc_recv_request> requests)
 {
     HDC_TRY(origin_.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (receives_.empty())
         notify();
     return enqueue(receives_, requests);
@@ -132,27 +110,17 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
     HDC_TRY(origin_.check());
     if (!own_queue_)
         return fail_plainly(EBUSY, "the jetty's completions go to its completion queue");
-    size_t lingers = 0;
     {
-        const Lock lock(lock_);
-        if (sends_.empty() && !receives_.empty() && !deadline.immediate())
-            lingers = std::min(1 + std::exchange(last_length_, 0) / kBytesPerLinger, kMostLingers);
-        // A reader that has caught up with its writer is paced before it looks again.
-        if (const size_t count = lingers > 0 && caught_up() ? 0 : complete(room))
-            return count;
-    }
-    for (; lingers > 0; lingers--) {
-        note_caught_up(false);
-        session().receiver.linger();
-        const Lock lock(lock_);
-        if (receive_short(room[0]))
-            return 1;
-        if (const size_t count = complete_receives(room) ?: receive_along(room[0], deadline))
+        const Guard guard(lock_);
+        may_wait_ = !deadline.immediate();
+        // A reader that has caught up with its writer is paced by the queue before it looks again.
+        const bool paced = may_wait_ && sends_.empty() && session().receiver.caught_up();
+        if (const size_t count = paced ? 0 : complete(room))
             return count;
     }
     const size_t count = HDC_TRY(own_queue_->poll(room, deadline));
     if (room[0].events == HDC_CQ_ENDED)
-        return session().channel.failure(-room[0].status);
+        return session().failure(-room[0].status);
     return count;
 }
 
@@ -160,30 +128,31 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
 void Jetty::shut_down()
 {
     session().shut_down();
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     notify();
 }
 
 size_t Jetty::collect(Room room)
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (const size_t count = complete(room))
         return count;
     if (end_reported_ || !finished())
         return 0;
     // Every poll of a jetty by itself has to fail from now on.
     end_reported_ = !own_queue_;
-    room[0] = {cookie(), 0, 0, HDC_CQ_ENDED, -session().channel.state()};
+    room[0] = {cookie(), 0, 0, HDC_CQ_ENDED, -session().state()};
     return 1;
 }
 
-bool Jetty::arm()
+int64_t Jetty::arm()
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
+    if (sends_.polled != sends_done_)
+        return kAtOnce;
     const bool receiving = !receives_.empty();
-    return sends_.polled == sends_done_ &&
-           arm_session(
-               {.data = receiving, .room = !sends_.empty(), .end = receiving || !end_reported_});
+    return session().arm(
+        {.message = receiving, .room = !sends_.empty(), .end = receiving || !end_reported_});
 }
 
 // When completions do not all fit, the two directions take turns to go first.
@@ -201,7 +170,7 @@ bool Jetty::arm()
 
 [[gnu::always_inline]] inline size_t Jetty::complete_sends(Room room)
 {
-    if (sends_done_ != sends_.posted && session().sender.ready(false)) [[unlikely]]
+    if (sends_done_ != sends_.posted && session().sender.ready()) [[unlikely]]
         advance_sends();
     const size_t count = std::min<size_t>(room.size(), sends_done_ - sends_.polled);
     const auto sends = sends_.from(sends_.polled);
@@ -243,19 +212,14 @@ bool Jetty::arm()
     return request.data && sender.finish(sender.try_small(request.data, request.size));
 }
 
-[[gnu::always_inline]] inline bool Jetty::receive_short(hdc_completion &completion)
+// A poll that may wait copies a long message out while the peer is still copying it in.
+bool Jetty::receive_along(const hdc_recv_request &request, hdc_completion &completion)
 {
-    return receive_next(completion, [&](void *buffer, size_t capacity) {
-        return session().receiver.try_small(buffer, capacity);
-    });
-}
-
-bool Jetty::receive_along(hdc_completion &completion, Deadline &deadline)
-{
-    return receive_next(completion, [&](void *buffer, size_t capacity) {
-        return session().receiver.try_copy_along({static_cast<std::byte *>(buffer), capacity},
-                                                 deadline);
-    });
+    const ssize_t size = session().receiver.try_copy_along(
+        {static_cast<std::byte *>(request.buffer), request.capacity});
+    if (size >= 0)
+        completion = {cookie(), request.cookie, static_cast<size_t>(size), HDC_CQ_RECEIVED, 0};
+    return size >= 0;
 }
 
 void Jetty::advance_sends()
@@ -275,7 +239,6 @@ bool Jetty::send_one(Send &send)
         without_throwing([&] { return sender.send(send.data, send.size, Deadline(0)); });
     if (failed_with(sent, EAGAIN))
         return false;
-    last_length_ = send.size;
     send.status = sent ? 0 : -sent.error().code;
     return true;
 }
@@ -284,12 +247,10 @@ bool Jetty::send_one(Send &send)
 bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &completion)
 {
     Receiver &receiver = session().receiver;
-    if (receiver.look() == Receiver::Next::nothing) {
-        note_caught_up();
-        return false;
-    }
-    const ssize_t quick = receiver.try_copy_fast(request.buffer, request.capacity);
-    const Result<size_t> size = quick >= 0 ? static_cast<size_t>(quick) : without_throwing([&] {
+    if (receiver.look() == Receiver::Next::nothing)
+        return may_wait_ && receive_along(request, completion);
+    const ssize_t fast = receiver.try_copy_fast(request.buffer, request.capacity);
+    const Result<size_t> size = fast >= 0 ? static_cast<size_t>(fast) : without_throwing([&] {
         return receiver.receive(request.buffer, request.capacity, Deadline(0));
     });
     if (failed_with(size, EAGAIN))
@@ -303,7 +264,7 @@ bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &complet
 
 bool Jetty::finished()
 {
-    return sends_.empty() && receives_.empty() && session().channel.state() != 0 &&
+    return sends_.empty() && receives_.empty() && session().state() != 0 &&
            session().receiver.look() == Receiver::Next::end;
 }
 

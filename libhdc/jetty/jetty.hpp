@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "completion/queue.hpp"
+#include "completion/session_member.hpp"
 #include "jetty/request_queue.hpp"
 
 #include <hdc/jetty.h>
@@ -10,7 +10,7 @@ namespace hdc {
 
 // Work requests over a session, whose observer it is: closing the session destroys it. Any thread
 // may call it.
-class Jetty final : public Member {
+class Jetty final : public SessionMember {
 public:
     // `queue` is null for a jetty that is polled by itself.
     static Result<Jetty *> open(Session &session, CompletionQueue *queue,
@@ -22,12 +22,7 @@ public:
     Result<size_t> poll(std::span<hdc_completion> room, Deadline deadline);
     void shut_down();
 
-    using Member::session;
-
 private:
-    using Lock = BiasedLock<LockLevel::middle>::Lock;
-    using Room = std::span<hdc_completion>;
-
     struct Send {
         const void *data;
         size_t size;
@@ -38,7 +33,7 @@ private:
     Jetty(Session &session, size_t send_depth, size_t recv_depth);
 
     size_t collect(Room room) override;
-    bool arm() override;
+    int64_t arm() override;
 
     // These need the lock.
     inline size_t complete(Room room);
@@ -48,18 +43,15 @@ private:
     bool send_one(Send &send);
     bool receive_one(const hdc_recv_request &request, hdc_completion &completion);
     inline bool send_short(const hdc_send_request &request);
-    template <class Attempt>
-    bool receive_next(hdc_completion &completion, Attempt attempt);
-    inline bool receive_short(hdc_completion &completion);
-    bool receive_along(hdc_completion &completion, Deadline &deadline);
+    bool receive_along(const hdc_recv_request &request, hdc_completion &completion);
     bool finished();
 
-    BiasedLock<LockLevel::middle> lock_;
+    BiasedLock lock_{LockLevel::pattern};
     const Origin origin_;
     RequestQueue<Send> sends_;
     uint64_t sends_done_ = 0;
     RequestQueue<hdc_recv_request> receives_;
-    size_t last_length_ = 0; // of a slow send since the last wait for a message
+    bool may_wait_ = false; // the latest poll of a jetty by itself
     bool receives_first_ = false;
     bool end_reported_ = false;
     CompletionQueue::Owner own_queue_;

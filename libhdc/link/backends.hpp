@@ -5,6 +5,7 @@
 
 namespace hdc {
 
+Result<> check_module();
 Result<std::unique_ptr<Link>> create_kmod_link(size_t region_size);
 Result<std::unique_ptr<Link>> join_kmod_link(const Fd &offer, size_t region_size);
 

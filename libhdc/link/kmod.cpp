@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The link through the module: one open file of /dev/hdc is this end of the session.
+#include "base/sleep.hpp"
 #include "link/backends.hpp"
 #include "uapi/hdc.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/syscall.h>
 
 namespace hdc {
 namespace {
@@ -81,7 +83,9 @@ public:
         request.deadline_ns = deadline.unlimited() ? HDC_DEADLINE_NEVER : deadline.monotonic_ns();
         request.bell = bell_number(bell);
         request.seen = mark;
-        if (ioctl(device_.get(), HDC_IOC_WAIT, &request) == 0 || errno == ETIMEDOUT)
+        const long address = reinterpret_cast<long>(&request);
+        if (cancellable_syscall(SYS_ioctl, device_.get(), HDC_IOC_WAIT, address) == 0 ||
+            errno == ETIMEDOUT)
             return {};
         return errno == EINTR ? interrupted() : fail_system("wait in the module");
     }
@@ -101,15 +105,6 @@ public:
     {
         watched_.store(true, std::memory_order_relaxed);
         return device_.get();
-    }
-
-    Result<bool> signal_eventfd(int eventfd) override
-    {
-        hdc_eventfd_args request{.fd = eventfd,
-                                 .events = HDC_NOTIFY_DATA | HDC_NOTIFY_CLOSE | HDC_NOTIFY_DEATH};
-        if (ioctl(device_.get(), HDC_IOC_SET_EVENTFD, &request) < 0)
-            return fail_system("register an eventfd with the module");
-        return true;
     }
 
     void hang_up() override
@@ -172,7 +167,7 @@ Result<Fd> open_device()
 
 } // namespace
 
-Result<> Link::check_module()
+Result<> check_module()
 {
     HDC_TRY(open_device());
     return {};

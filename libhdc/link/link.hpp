@@ -27,15 +27,22 @@ enum class Bell { descriptor, room };
 class Link {
 public:
     // The connecting end creates a link and passes offer() to the accepting end, which joins it.
-    // Both fail with ENODEV if the back end cannot be had, and join with EPROTO for a bad offer.
-    static Result<std::unique_ptr<Link>> create(hdc_backend backend, size_t bulk_size);
-    static Result<std::unique_ptr<Link>> join(hdc_backend backend, Fd offer, size_t bulk_size);
+    // `wanted` may leave the choice open. Both fail with ENODEV if the back end cannot be had, and
+    // join with EPROTO for a bad offer.
+    static Result<std::unique_ptr<Link>> create(hdc_backend wanted, size_t bulk_size);
+    static Result<std::unique_ptr<Link>> join(hdc_backend wanted, hdc_backend offered, Fd offer,
+                                              size_t bulk_size);
 
-    static Result<> check_module();
+    // Whether an end can have what it wants.
+    static Result<> check(hdc_backend wanted);
+
+    // What an accepting end asks for after ENODEV, and whether the connecting end can offer that.
+    static hdc_backend counteroffer(hdc_backend wanted);
+    bool can_switch_to(hdc_backend asked_for, hdc_backend wanted) const;
 
     virtual ~Link() = default;
 
-    virtual hdc_backend backend() const = 0;
+    virtual hdc_backend backend() const = 0; // to tell the peer and the user
     virtual int offer() const = 0;
     virtual Result<> map_fronts() = 0;
 
@@ -67,10 +74,6 @@ public:
     virtual void thin(uint32_t /*mark*/) {}
 
     virtual int fd() = 0;
-
-    // Has the kernel signal an eventfd, or none for -1, whenever the descriptor becomes readable.
-    // False if this back end cannot.
-    virtual Result<bool> signal_eventfd(int /*eventfd*/) { return false; }
 
     // Nonzero once the peer is known to have closed or died. It may lag until the next probe().
     const std::atomic<uint32_t> &peer_gone() const { return *peer_gone_; }

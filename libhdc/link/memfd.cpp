@@ -2,7 +2,7 @@
 // The link without the module: one sealed memfd holds both regions, and the handshake's socket
 // stays on as the doorbell and as the sign of life.
 #include "base/memfd.hpp"
-#include "base/futex.hpp"
+#include "base/sleep.hpp"
 #include "link/backends.hpp"
 
 #include <fcntl.h>
@@ -57,9 +57,11 @@ public:
         if (bell == Bell::room) {
             room_rings(Side::own).fetch_add(1, std::memory_order_release);
             futex_wake_all(room_rings(Side::own));
-        } else if (send(socket_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
-            probe();
+            return;
         }
+        const NoCancel no_cancel;
+        if (send(socket_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0)
+            probe();
     }
 
     uint32_t mark(Bell bell) override
@@ -74,8 +76,8 @@ public:
         if (bell == Bell::descriptor)
             return look(POLLIN, deadline);
         waited_for_room_.store(true);
-        HDC_TRY(futex_wait(room_rings(Side::peer), mark,
-                           std::min(deadline.remaining_ns(), kDeathCheckInterval)));
+        Deadline soon(std::min(deadline.remaining_ns(), kDeathCheckInterval));
+        HDC_TRY(futex_wait(room_rings(Side::peer), mark, soon));
         if (this->mark(bell) == mark)
             probe();
         return {};
@@ -131,6 +133,7 @@ private:
 
     uint32_t read_rings(size_t most, int flags)
     {
+        const NoCancel no_cancel;
         char rings[kMostRingsAtOnce];
         const ssize_t count = recv(socket_.get(), rings, most, flags | MSG_DONTWAIT);
         if (count == 0 || (count < 0 && errno == ECONNRESET))

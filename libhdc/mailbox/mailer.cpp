@@ -32,8 +32,8 @@ Result<size_t> await_welcome(Session &session, Deadline &deadline)
 } // namespace
 
 Mailer::Mailer(OwnedSession session, size_t slot_size)
-    : session_(std::move(session)), writer_(session_->sender, payload_size(slot_size)),
-      slot_size_(slot_size), next_token_(first_token(session_->channel.info.id))
+    : session_(std::move(session)), sender_(session_->sender), slot_size_(slot_size),
+      next_token_(first_token(session_->info().id))
 {
 }
 
@@ -41,8 +41,8 @@ Result<std::unique_ptr<Mailer>> Mailer::connect(const char *name, const hdc_opti
                                                 Deadline deadline)
 {
     const hdc_options adapted = session_options(options);
-    Connector connector = HDC_TRY(Connector::open(name, &adapted, deadline));
-    OwnedSession session(HDC_TRY(connector.finish(deadline)).release());
+    OwnedSession session(HDC_TRY(Connector::connect(name, &adapted, deadline)).release());
+    const ScopeExit even_if_cancelled([&] { session.reset(); });
     const size_t slot_size = HDC_TRY(await_welcome(*session, deadline));
     return std::unique_ptr<Mailer>(new Mailer(std::move(session), slot_size));
 }
@@ -52,16 +52,16 @@ Result<hdc_slot> Mailer::alloc(Deadline deadline)
     HDC_TRY(origin.check());
     for (bool peer_checked = false;; peer_checked = true) {
         {
-            const Lock lock(writer_.gate());
+            const Guard guard(sender_.lock());
             if (quit_)
-                return session_->channel.failure(ESHUTDOWN);
+                return session_->failure(ESHUTDOWN);
             if (window_full())
                 return fail(ENOBUFS, "the slot of %d allocations ago has not been posted",
                             HDC_MAILBOX_MAX_ALLOCS);
-            if (writer_.fits() && (peer_checked || writer_.undisturbed()))
+            if (sender_.fits(payload_) && (peer_checked || !sender_.needs_attention()))
                 return take();
         }
-        HDC_TRY(writer_.await_room(deadline));
+        HDC_TRY(sender_.await_record(payload_, deadline));
     }
 }
 
@@ -70,22 +70,22 @@ Result<> Mailer::post(const hdc_slot &slot, Head head)
     HDC_TRY(origin.check());
     return trace::with_stopwatch<HDC_OP_SEND>([&](auto &stopwatch) -> Result<> {
         {
-            const Lock lock(writer_.gate());
+            const Guard guard(sender_.lock());
             if (quit_)
-                return session_->channel.failure(ESHUTDOWN);
+                return session_->failure(ESHUTDOWN);
             if (!holds(slot.token))
                 return stale_slot();
-            if (const int state = session_->channel.state()) {
+            if (const int state = session_->state()) {
                 publish(place(slot.token), kCancelled);
-                return session_->channel.failure(state);
+                return session_->failure(state);
             }
             publish(place(slot.token), head, stopwatch.last_lap_ns());
-            writer_.count_message(slot_size_);
+            sender_.count_message(slot_size_);
             stopwatch.lap(stopwatch.post);
-            writer_.wake_peer();
-            stopwatch.lap(stopwatch.ring);
         }
-        writer_.report(stopwatch, slot_size_);
+        sender_.wake();
+        stopwatch.lap(stopwatch.ring);
+        sender_.report(stopwatch, slot_size_);
         return {};
     });
 }
@@ -93,11 +93,13 @@ Result<> Mailer::post(const hdc_slot &slot, Head head)
 Result<> Mailer::cancel(const hdc_slot &slot)
 {
     HDC_TRY(origin.check());
-    const Lock lock(writer_.gate());
-    if (!holds(slot.token))
-        return stale_slot();
-    publish(place(slot.token), kCancelled);
-    writer_.wake_peer();
+    {
+        const Guard guard(sender_.lock());
+        if (!holds(slot.token))
+            return stale_slot();
+        publish(place(slot.token), kCancelled);
+    }
+    sender_.wake();
     return {};
 }
 
@@ -110,7 +112,7 @@ void Mailer::shut_down()
 // Slots that were posted behind these have to get through.
 void Mailer::cancel_all()
 {
-    const Lock lock(writer_.gate());
+    const Guard guard(sender_.lock());
     quit_ = true;
     for (Place &held : window_)
         if (held.token)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "mailbox/slot.hpp"
-#include "session/in_place_writer.hpp"
 #include "session/session.hpp"
 
 namespace hdc::mailbox {
@@ -10,7 +9,7 @@ namespace hdc::mailbox {
 // A mailbox's client. Any thread may call it, until one destroys it.
 class Mailer {
 public:
-    enum class FastResult { declined, posted, posted_but_peer_waits };
+    using FastResult = Sender::FastResult;
 
     static Result<std::unique_ptr<Mailer>> connect(const char *name, const hdc_options *options,
                                                    Deadline deadline);
@@ -19,8 +18,8 @@ public:
     // The whole of an alloc while there is room. It leaves the check on the server to the post.
     [[gnu::always_inline]] bool try_alloc_fast(hdc_slot &slot)
     {
-        const InPlaceWriter::Guard::FastGuard entered(writer_.gate());
-        if (!entered || quit_ || !writer_.fits() || window_full()) [[unlikely]]
+        const FastGuard entered(sender_.lock());
+        if (!entered || quit_ || !sender_.fits(payload_) || window_full()) [[unlikely]]
             return false;
         slot = take();
         return true;
@@ -29,17 +28,18 @@ public:
     // The same for a post. After the last outcome, call wake().
     [[gnu::always_inline]] FastResult try_post_fast(const hdc_slot &slot, Head head)
     {
-        const InPlaceWriter::Guard::FastGuard entered(writer_.gate());
+        const FastGuard entered(sender_.lock());
         const uint64_t token = slot.token;
-        if (!entered || !holds(token) || !writer_.undisturbed() ||
+        if (!entered || !holds(token) || sender_.needs_attention() ||
             trace::timing_wanted<HDC_OP_SEND>()) [[unlikely]]
             return FastResult::declined;
         publish(place(token), head);
-        writer_.count_message(slot_size_);
-        return writer_.peer_waits() ? FastResult::posted_but_peer_waits : FastResult::posted;
+        sender_.count_message(slot_size_);
+        return sender_.sent();
     }
 
-    void wake() { session_->sender.wake(); }
+    void wake() { sender_.wake(); }
+    Result<int> fd() { return session_->room_fd(); }
 
     Result<hdc_slot> alloc(Deadline deadline);
     Result<> post(const hdc_slot &slot, Head head);
@@ -49,8 +49,6 @@ public:
     const Origin origin;
 
 private:
-    using Lock = InPlaceWriter::Guard::Lock;
-
     struct alignas(32) Place {
         uint64_t token = 0; // nonzero from alloc to post
         ring::Reservation record;
@@ -65,7 +63,7 @@ private:
     [[gnu::always_inline]] hdc_slot take()
     {
         const uint64_t token = next_token_++;
-        const ring::Reservation record = writer_.reserve();
+        const ring::Reservation record = sender_.reserve(payload_);
         // Assigned whole, it would be built on the stack and stall the load that copies it.
         Place &held = place(token);
         held.token = token;
@@ -78,15 +76,16 @@ private:
     {
         const ring::Reservation record = held.record;
         std::memcpy(record.payload(), &head, sizeof head);
-        writer_.post(record, now_ns);
+        ring::Writer::post(record, ring::Kind::message, payload_, now_ns);
         held.token = 0;
     }
 
     void cancel_all();
 
     const OwnedSession session_;
-    InPlaceWriter writer_;
+    Sender &sender_;
     const size_t slot_size_;
+    const size_t payload_ = payload_size(slot_size_);
     uint64_t next_token_;
     bool quit_ = false;
     Place window_[HDC_MAILBOX_MAX_ALLOCS];

@@ -6,15 +6,17 @@
 namespace hdc::mailbox {
 namespace {
 
-// Asking the queue costs several receives, so while they come fast it is done ever more seldom.
-constexpr unsigned kLongestStride = 256;
-constexpr int64_t kBriskStride = 40 * kMicrosecond;
-
-constexpr size_t kNewsPerPoll = 64;
+// While receives come fast, there are ever more of them between polls.
+constexpr size_t kMostTurnsPerPoll = 256;
+constexpr int64_t kLongestBetweenPolls = 40 * kMicrosecond;
 
 // A client that cancels slots without end keeps its turn for no more than a ringful.
 constexpr size_t kMostSkips = ring::kSize / kCacheLine;
 
+// Clients can cause polls that lead to no mail, and must not keep a call past its deadline so.
+constexpr int kMostFutilePolls = 4;
+
+constexpr uint64_t kListenerCookie = UINT64_MAX; // a session's is its client's number
 constexpr const char *kNoMail = "no client has posted";
 
 Failure stale_mail()
@@ -32,32 +34,49 @@ hdc_mail news(hdc_mail_kind kind, uint32_t client)
 
 } // namespace
 
-Server::Client::Client(Server &owner, OwnedSession accepted)
-    : Member(*accepted), server(owner), link(std::move(accepted)),
-      token_base(first_token(link->channel.info.id)),
-      reader(link->receiver, payload_size(owner.slot_size_))
-{
-}
+// The mailbox in a user's completion queue.
+class Server::OuterMember final : public Member {
+public:
+    explicit OuterMember(Server &server)
+        : Member({.fd = server.queue_->fd_for_outer_queue(), .in_memory = true}), server_(server),
+          inner_(*server.queue_)
+    {
+    }
 
-size_t Server::Client::collect(std::span<hdc_completion> room)
-{
-    const Lock lock(server.lock_);
-    if (!joined || departed)
-        return 0;
-    if (InPlaceReader::Record next;
-        !reader.peek(next) && link->receiver.look() == Receiver::Next::nothing)
-        return 0;
-    if (!server.enlist(*this))
-        return 0;
-    room[0].events = HDC_CQ_DATA;
-    return 1;
-}
+    ~OuterMember() override { leave_queue(); }
 
-bool Server::Client::arm()
+private:
+    void start() override { end_reported_ = false; }
+
+    size_t collect(Room room) override
+    {
+        const Result<bool> work = !end_reported_ ? server_.has_work() : false;
+        if (!work.value_or(true))
+            return 0;
+        end_reported_ = !work;
+        room[0] = work ? hdc_completion{cookie(), 0, 0, HDC_CQ_DATA, 0}
+                       : hdc_completion{cookie(), 0, 0, HDC_CQ_ENDED, -work.error().code};
+        return 1;
+    }
+
+    int64_t arm() override { return end_reported_ ? kNever : inner_.arm_all(); }
+    Spin spin_kind() override { return inner_.spin_kind(); }
+    bool periodic() override { return inner_.periodic(); }
+    Window next_window(int64_t now) override { return inner_.next_window(now); }
+    void open_window(const Window &window, int64_t now) override
+    {
+        inner_.open_window(window, now);
+    }
+
+    Server &server_;
+    CompletionQueue &inner_;
+    bool end_reported_ = false;
+};
+
+Server::Client::Client(OwnedSession accepted, size_t slot_size, uint32_t free_number)
+    : session(std::move(accepted)), token_base(first_token(session->info().id)),
+      number(free_number), reader(*session, payload_size(slot_size))
 {
-    const Lock lock(server.lock_);
-    return !joined || departed || Turn::list() == &server.set_aside_ ||
-           arm_session({.data = true, .room = false, .end = true});
 }
 
 Server::Server(std::unique_ptr<Listener> listener, CompletionQueue::Owner queue, size_t slot_size,
@@ -73,182 +92,192 @@ Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size,
     if (slot_size > HDC_MAILBOX_MAX_SLOT_SIZE)
         return fail(EINVAL, "a slot of %zu bytes is above the limit of %d", slot_size,
                     HDC_MAILBOX_MAX_SLOT_SIZE);
-    auto queue = HDC_TRY(CompletionQueue::open(HDC_TRY(Settings::from(options)).wait_policy));
+    const hdc_wait_policy policy = HDC_TRY(Settings::from(options)).wait_policy;
+    auto queue = HDC_TRY(CompletionQueue::open(policy, LockLevel::nested_queue));
     const hdc_options adapted = session_options(options);
     auto listener = HDC_TRY(Listener::open(name, &adapted));
-    HDC_TRY(add_to_queue(*queue, *listener, 0));
+    HDC_TRY(add_to_queue(*queue, *listener, kListenerCookie));
     return std::unique_ptr<Server>(
         new Server(std::move(listener), std::move(queue), slot_size, expected));
 }
 
-// Goes round for a moment without the queue. Anything but a plain slot is left to the caller.
-[[gnu::always_inline]] inline bool Server::linger(hdc_mail &mail)
+Result<> Server::add_to(CompletionQueue &outer, uint64_t cookie)
 {
-    const Lock lock(lock_);
-    if (renewal_due() || ready_.empty() || trace::timing_wanted<HDC_OP_RECV>())
-        return false;
-    Channel &channel = ready_.front().link->channel;
-    if (channel.settings.wait_policy == HDC_WAIT_SLEEP || channel.shares_cpu_with_peer())
-        return false;
-    const uint64_t bytes = delivered_ * ring::record_size(payload_size(slot_size_));
-    if (ready_.front().reader.is_empty() && pacer_.should_hold_off(delivered_, bytes, 0))
-        relax_for(pacer_.duration());
-    for (; !ready_.empty(); cpu_relax()) {
-        for (size_t left = ready_.size(); left > 0; left--) {
-            Client &client = ready_.front();
-            if (!client.reader.is_empty())
-                return try_deliver(client, mail);
-            if (++client.misses < Spinner::kLingeringPolls)
-                ready_.turn();
-            else
-                client.Turn::unlink();
-        }
-    }
-    return false;
+    HDC_TRY(origin.check());
+    return outer.add_as<OuterMember>(outer_member_, cookie, *this);
+}
+
+Result<> Server::remove_from(CompletionQueue &outer)
+{
+    HDC_TRY(origin.check());
+    return outer.remove_as<OuterMember>(outer_member_.get());
 }
 
 Result<> Server::receive(hdc_mail &mail, Deadline deadline)
 {
     HDC_TRY(origin.check());
-    if (!deadline.immediate() && linger(mail))
-        return {};
     return trace::with_stopwatch<HDC_OP_RECV>(
         [&](auto &stopwatch) { return receive_timed(mail, deadline, stopwatch); });
 }
 
-template <class Timer>
-Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Timer &stopwatch)
+template <class Stopwatch>
+Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Stopwatch &stopwatch)
 {
-    Taken taken;
-    for (bool polled = false;; polled = true) {
-        bool busy;
+    for (int futile_polls = 0;;) {
         {
-            const Lock lock(lock_);
+            const Guard guard(lock_);
             HDC_TRY(check_open());
-            if (renewal_due() && polled)
-                renew_turns();
-            if (!renewal_due() && take_next(mail, taken))
-                break;
-            busy = !ready_.empty();
+            if (take_next(mail, stopwatch))
+                return {};
         }
-        if (polled && deadline.passed())
+        if (futile_polls >= kMostFutilePolls && deadline.passed()) {
+            queue_->wake(); // an event loop has to come back
             return deadline.expired(kNoMail);
-        Deadline at_once(0);
-        const Result<bool> admitted = poll(mail, busy ? at_once : deadline);
+        }
+        const Result<Polled> polled = poll(deadline);
         stopwatch.lap(stopwatch.idle);
-        if (admitted && (*admitted || try_receive_fast(mail)))
+        if (failed_with(polled, ESHUTDOWN))
+            continue;
+        if (!polled)
+            return failed_with(polled, EINTR) ? Failure(polled.error()) : deadline.expired(kNoMail);
+        if (*polled == Polled::connection) {
+            if (const Result<> admitted = admit(mail);
+                !failed_with(admitted, EAGAIN) && !failed_with(admitted, ESHUTDOWN))
+                return admitted;
+        } else if (try_receive_fast(mail)) {
             return {};
-        if (!admitted && !failed_with(admitted, EAGAIN) && !failed_with(admitted, ESHUTDOWN))
-            return Failure(admitted.error());
+        }
+        futile_polls += *polled != Polled::paused_clients;
     }
-    stopwatch.lap(stopwatch.poll);
-    if (taken.source)
-        taken.source->reader.report(stopwatch, slot_size_, taken.stamp);
-    if (taken.last) {
-        queue_->shut_down();
-        listener_->clients.shut_down();
-    }
-    return {};
 }
 
-// Enlists the clients that have something. Says whether `mail` announces a new one.
-[[gnu::always_inline]] inline Result<bool> Server::poll(hdc_mail &mail, Deadline &deadline)
+// Starts a round of the clients that have something. The last round must have ended.
+[[gnu::always_inline]] inline Result<Server::Polled> Server::poll(Deadline &deadline)
 {
-    hdc_completion room[kNewsPerPoll];
+    hdc_completion room[kMostPerPoll];
     const size_t count = HDC_TRY(queue_->poll(room, deadline));
-    for (const hdc_completion &completion : std::span(room, count))
-        if (completion.events == HDC_CQ_CONNECTION)
-            return admit(mail);
-    return false;
+    Polled polled = Polled::nothing_else;
+    const Guard guard(lock_);
+    if (round_end_ != round_) [[unlikely]]
+        end_round(); // another thread's
+    for (const hdc_completion &completion : std::span(room, ended_ ? 0 : count)) {
+        Client *client = present_client(completion.cookie);
+        if (completion.cookie == kListenerCookie) {
+            polled = Polled::connection;
+        } else if (client && pinned_ && client != pinned_) {
+            if (!std::exchange(client->paused, true)) {
+                paused_.push_back(client);
+                std::ignore = pause_in_queue(*queue_, *client->session, true);
+            }
+            polled = polled == Polled::connection ? polled : Polled::paused_clients;
+        } else if (client) {
+            *round_end_++ = client;
+            turn_ = client == served_last_ ? round_end_ : turn_;
+        }
+    }
+    turn_ = turn_ == round_end_ ? round_ : turn_;
+    // If more clients have mail than a poll can name, each of these gets one turn.
+    const auto members = static_cast<size_t>(round_end_ - round_);
+    turns_left_ =
+        members == 0 || count == kMostPerPoll ? members : std::max(members, turns_per_poll_);
+    return polled;
 }
 
-Result<bool> Server::admit(hdc_mail &mail)
+// Fails once the mailbox has ended. It neither allocates nor waits.
+Result<bool> Server::has_work()
 {
-    {
-        // Clients that keep coming must not starve those that are here.
-        const Lock lock(lock_);
-        HDC_TRY(check_open());
-        grant_turns(ready_.size());
+    for (bool may_find_more = true;;) {
+        {
+            const Guard guard(lock_);
+            HDC_TRY(check_open());
+            for (SlotReader::Record record; round_end_ != round_; drop_from_round(true))
+                if ((*turn_)->reader.find_next(record).value_or(true))
+                    return true;
+        }
+        if (!may_find_more)
+            return false;
+        Deadline at_once(0);
+        const Result<Polled> polled = poll(at_once);
+        if (polled == Polled::connection)
+            return true;
+        may_find_more = polled == Polled::paused_clients;
     }
-    OwnedSession session(HDC_TRY(listener_->accept(Deadline(0))).release());
-    auto made = std::make_unique<Client>(*this, std::move(session));
-    HDC_TRY(queue_->add(*made, 0));
+}
 
-    const Lock lock(lock_);
+Result<> Server::admit(hdc_mail &mail)
+{
+    OwnedSession session(HDC_TRY(listener_->accept(Deadline(0))).release());
+    const Guard guard(lock_);
     HDC_TRY(check_open());
     auto place = std::find(clients_.begin(), clients_.end(), nullptr);
     if (place == clients_.end())
         place = clients_.emplace(place);
-    Client &client = *(*place = std::move(made));
-    client.number = static_cast<uint32_t>(place - clients_.begin());
-    client.joined = true;
-    joined_++;
-    present_++;
+    paused_.reserve(clients_.capacity());
+    const auto number = static_cast<uint32_t>(place - clients_.begin());
+    auto client = std::make_unique<Client>(std::move(session), slot_size_, number);
+    HDC_TRY(add_to_queue(*queue_, *client->session, number, EndReport::repeats));
     // If the client has gone already, its departure is reported in due course.
     const Welcome welcome{Welcome::kMagic, slot_size_};
-    std::ignore = client.link->sender.send(&welcome, sizeof welcome, Deadline(0));
-    client.notify();
-    mail = news(HDC_MAIL_JOINED, client.number);
-    return true;
+    std::ignore = client->session->sender.send(&welcome, sizeof welcome, Deadline(0));
+    *place = std::move(client);
+    joined_++;
+    present_++;
+    mail = news(HDC_MAIL_JOINED, number);
+    return {};
 }
 
 Result<> Server::free(const hdc_mail &mail)
 {
     HDC_TRY(origin.check());
-    std::unique_ptr<Client> gone;
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     Client *client = holder_of(mail);
     if (!client)
         return stale_mail();
     release(*client, mail.token);
     if (client->departed && !client->reader.holds_any())
-        gone = std::move(clients_[client->number]);
+        clients_[client->number].reset();
     else if (client->reader.credit_due())
-        client->reader.give_credit();
+        client->reader.update_session();
     return {};
 }
 
 Result<> Server::rollback(const hdc_mail &mail)
 {
     HDC_TRY(origin.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     Client &client = *HDC_TRY(put_back(mail));
-    if (enlist(client)) {
-        ready_.push_front(client);
-        grant_turns(1);
-    }
+    if (!pinned_ || pinned_ == &client)
+        serve_next(client);
     return {};
 }
 
 Result<> Server::defer(const hdc_mail &mail)
 {
     HDC_TRY(origin.check());
-    const Lock lock(lock_);
-    Client &client = *HDC_TRY(put_back(mail));
+    const Guard guard(lock_);
+    const Client *client = HDC_TRY(put_back(mail));
     end_pin();
-    ready_.push_back(client);
-    deferred_ = &client;
-    renew_at_ = 0;
+    end_round();
+    served_last_ = client;
     return {};
 }
 
 Result<> Server::pin(uint32_t number)
 {
     HDC_TRY(origin.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     Client &client = *HDC_TRY(find(number));
-    while (!ready_.empty())
-        set_aside_.push_back(ready_.front());
+    if (pinned_ != &client)
+        end_pin();
     pinned_ = &client;
-    ready_.push_back(client);
-    client.notify();
+    serve_next(client);
     return {};
 }
 
 Result<> Server::unpin()
 {
     HDC_TRY(origin.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     end_pin();
     return {};
 }
@@ -256,10 +285,10 @@ Result<> Server::unpin()
 Result<> Server::describe(uint32_t number, hdc_session_info *info, hdc_session_stats *stats)
 {
     HDC_TRY(origin.check());
-    const Lock lock(lock_);
-    const Session &session = *HDC_TRY(find(number))->link;
+    const Guard guard(lock_);
+    const Session &session = *HDC_TRY(find(number))->session;
     if (info)
-        *info = session.channel.info;
+        *info = session.info();
     if (stats)
         *stats = session.stats();
     return {};
@@ -267,53 +296,64 @@ Result<> Server::describe(uint32_t number, hdc_session_info *info, hdc_session_s
 
 void Server::shut_down()
 {
-    {
-        const Lock lock(lock_);
-        ended_ = ended_ ?: ESHUTDOWN;
-        renew_at_ = 0;
-        for (const auto &client : clients_)
-            if (client)
-                client->link->shut_down();
-    }
+    const Guard guard(lock_);
+    for (const auto &client : clients_)
+        if (client)
+            client->session->shut_down();
+    end(ESHUTDOWN);
+}
+
+void Server::end(int reason)
+{
+    ended_ = ended_ ?: reason;
+    end_round();
     queue_->shut_down();
     listener_->clients.shut_down();
 }
 
-bool Server::take_next(hdc_mail &mail, Taken &taken)
+// If there is nothing, the round has ended.
+template <class Stopwatch>
+bool Server::take_next(hdc_mail &mail, Stopwatch &stopwatch)
 {
-    for (size_t skips_left = kMostSkips; !ready_.empty() && skips_left > 0;) {
-        Client &client = ready_.front();
-        InPlaceReader::Record record;
+    for (size_t skips_left = kMostSkips; turns_left_ > 0;) {
+        Client &client = **turn_;
+        SlotReader::Record record;
         const Result<bool> found =
             client.reader.peek(record) ? true : client.reader.find_next(record);
         if (failed_with(found, ECONNRESET) && client.reader.skip_unposted(HDC_MAILBOX_MAX_ALLOCS))
             continue;
         if (!found) {
-            report_departure(client, found.error().code, mail, taken);
+            report_departure(client, found.error().code, mail);
             return true;
         }
-        if (!*found) {
-            client.Turn::unlink();
-            continue;
-        }
-        if (const Head head = head_of(record); !(head & kCancelled)) {
-            taken.source = &client;
-            taken.stamp = client.reader.next_stamp();
+        if (!*found || skips_left == 0) {
+            drop_from_round(!*found);
+        } else if (const Head head = head_of(record); head & kCancelled) {
+            client.reader.take(record);
+            client.reader.release(record.position);
+            if (client.reader.credit_due())
+                client.reader.update_session();
+            skips_left--;
+        } else {
+            const uint64_t stamp = client.reader.next_stamp();
             deliver(client, record, head, mail);
+            stopwatch.lap(stopwatch.poll);
+            client.session->receiver.report(stopwatch, slot_size_,
+                                            ring::age_ns(stamp, stopwatch.last_lap_ns()));
             return true;
         }
-        client.reader.take(record);
-        client.reader.release(record.position);
-        if (client.reader.credit_due())
-            client.reader.give_credit();
-        skips_left--;
     }
-    if (!ready_.empty())
-        ready_.turn();
+    if (round_end_ != round_) {
+        const int64_t now = rough_ns();
+        const bool fast = now - std::exchange(turns_ran_out_at_, now) < kLongestBetweenPolls;
+        turns_per_poll_ = fast ? std::min(2 * turns_per_poll_, kMostTurnsPerPoll) : 1;
+        end_round();
+    }
     return false;
 }
 
-void Server::report_departure(Client &client, int reason, hdc_mail &mail, Taken &taken)
+// For the client whose turn it is.
+void Server::report_departure(Client &client, int reason, hdc_mail &mail)
 {
     mail = news(reason == EPIPE        ? HDC_MAIL_QUIT
                 : reason == ECONNRESET ? HDC_MAIL_DIED
@@ -322,46 +362,53 @@ void Server::report_departure(Client &client, int reason, hdc_mail &mail, Taken 
     client.departed = true;
     client.latest_token = 0;
     latest_ = nullptr;
-    client.Turn::unlink();
+    drop_from_round(false);
     if (pinned_ == &client)
         end_pin();
-    if (deferred_ == &client)
-        deferred_ = nullptr;
-    if (!client.reader.holds_any())
-        taken.gone = std::move(clients_[client.number]);
-    taken.last = --present_ == 0 && expected_ > 0 && joined_ >= expected_;
-    if (taken.last)
-        ended_ = EPIPE;
+    if (client.reader.holds_any())
+        std::ignore = remove_from_queue(*queue_, *client.session);
+    else
+        clients_[client.number].reset();
+    if (--present_ == 0 && expected_ > 0 && joined_ >= expected_)
+        end(EPIPE);
 }
 
-void Server::renew_turns()
+// Likewise.
+void Server::drop_from_round(bool caught_up)
 {
-    const int64_t now = rough_ns();
-    const bool brisk = now - std::exchange(renewed_at_, now) < kBriskStride;
-    stride_ = brisk ? std::min(2 * stride_, kLongestStride) : 1;
-    grant_turns(std::max<size_t>(stride_, ready_.size()));
-    if (Client *deferred = std::exchange(deferred_, nullptr); deferred && !pinned_)
-        ready_.push_back(*deferred);
+    (*turn_)->reader.update_session(caught_up);
+    round_end_ = std::move(turn_ + 1, round_end_, turn_);
+    turn_ = turn_ == round_end_ ? round_ : turn_;
+    turns_left_ = round_end_ == round_ ? 0 : turns_left_;
 }
 
-// Says whether the client will be served.
-bool Server::enlist(Client &client)
+void Server::end_round()
 {
-    List<Client> &list = pinned_ && pinned_ != &client ? set_aside_ : ready_;
-    if (!client.Turn::list())
-        list.push_back(client);
-    return &list == &ready_;
+    if (round_end_ != round_)
+        served_last_ = *((turn_ == round_ ? round_end_ : turn_) - 1);
+    for (Client *client : std::span(round_, round_end_))
+        client->reader.update_session();
+    turn_ = round_end_ = round_;
+    turns_left_ = 0;
+}
+
+void Server::serve_next(Client &client)
+{
+    end_round();
+    *round_end_++ = &client;
+    turns_left_ = ended_ ? 0 : 1;
 }
 
 void Server::end_pin()
 {
-    while (!set_aside_.empty()) {
-        set_aside_.front().notify();
-        ready_.push_back(set_aside_.front());
+    if (!std::exchange(pinned_, nullptr))
+        return;
+    for (Client *client : paused_) {
+        client->paused = false;
+        std::ignore = pause_in_queue(*queue_, *client->session, false);
     }
-    // It has had its turns.
-    if (Client *pinned = std::exchange(pinned_, nullptr); pinned && pinned->Turn::list())
-        ready_.push_back(*pinned);
+    paused_.clear();
+    end_round();
 }
 
 Server::Client *Server::holder_of(const hdc_mail &mail) const
@@ -381,15 +428,22 @@ Result<Server::Client *> Server::put_back(const hdc_mail &mail)
     client->latest_token = 0;
     latest_ = nullptr;
     client->reader.put_back(mail.token - client->token_base);
-    client->notify();
+    // The queue may have armed the session, which will not ring for that slot again.
+    client->session->observer().get()->notify();
     return client;
+}
+
+Server::Client *Server::present_client(uint64_t number) const
+{
+    Client *client = number < clients_.size() ? clients_[number].get() : nullptr;
+    return client && !client->departed ? client : nullptr;
 }
 
 Result<Server::Client *> Server::find(uint32_t number) const
 {
-    if (number >= clients_.size() || !clients_[number] || clients_[number]->departed)
-        return fail(ENOENT, "the mailbox has no client %u", number);
-    return clients_[number].get();
+    if (Client *client = present_client(number))
+        return client;
+    return fail(ENOENT, "the mailbox has no client %u", number);
 }
 
 Result<> Server::check_open() const

@@ -67,7 +67,7 @@ Result<Admission> Admission::join_or_create(const Address &address, const Segmen
         } else if (deadline.passed()) {
             return deadline.expired("no member of the group has answered");
         }
-        usleep(200);
+        nap(200 * kMicrosecond);
     }
 }
 
@@ -87,7 +87,8 @@ Result<Admission> Admission::create(const Address &address, const Segment::Forma
 Result<Admission> Admission::join(const Address &address, const Segment::Format &format,
                                   int64_t timeout_ns, Deadline &deadline)
 {
-    const Connection connection = HDC_TRY(Connection::dial(address, deadline));
+    Connection connection = HDC_TRY(Connection::dial(address, deadline));
+    const ScopeExit even_if_cancelled([&] { connection.release(); });
     Deadline timeout(std::min(timeout_ns, deadline.remaining_ns()));
     if (!HDC_TRY(await_readable(connection.fd(), timeout)))
         return try_again();

@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/futex.hpp"
+#include "base/sleep.hpp"
+
+#include <climits>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 namespace hdc::membership {
 
@@ -15,7 +20,7 @@ public:
 
     Result<> wait(uint32_t epoch, Deadline &deadline) const
     {
-        return futex_wait(word_, epoch, deadline.remaining_ns());
+        return futex_wait(word_, epoch, deadline);
     }
 
     bool has_waiters() const { return word_.load() & 1; }

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/deadline.hpp"
 #include "base/fd.hpp"
+#include "base/sleep.hpp"
 
 namespace hdc::membership {
 
@@ -36,8 +36,7 @@ Result<> poll_for_lock(Attempt attempt, Deadline &deadline)
     for (int64_t delay = kMicrosecond; !attempt(); delay = std::min(2 * delay, kMillisecond)) {
         if (deadline.passed())
             return deadline.expired("another member holds a lock of the group; is it stopped?");
-        const timespec pause = to_timespec(delay);
-        nanosleep(&pause, nullptr);
+        nap(delay);
     }
     return {};
 }

@@ -32,6 +32,7 @@ Result<Text> read_proc(const char *before, long number, const char *after)
     if (failed_with(file, EMFILE) || failed_with(file, ENFILE))
         return Failure(file.error());
     text = {};
+    const NoCancel no_cancel;
     if (file && read(file->get(), text.data(), text.size() - 1) < 0)
         return fail_system("read /proc");
     return text;

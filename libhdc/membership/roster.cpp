@@ -129,12 +129,13 @@ Result<> Roster::publish(const std::vector<LivenessPipe> &pipes) const
     HDC_TRY(send_with_descriptors("post the group's roster", sockets_.in.get(),
                                   std::as_bytes(std::span(entries)), descriptors));
 
+    const NoCancel no_cancel;
     const int out = sockets_.out.get();
     Entry sender{};
     while (recv(out, &sender, sizeof sender, MSG_PEEK | MSG_DONTWAIT) > 0 &&
            sender.serial != serial_)
         recv(out, &sender, sizeof sender, MSG_DONTWAIT);
-    eventfd_write(change_event_.get(), 1);
+    signal_eventfd(change_event_.get());
     return {};
 }
 

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/mutex.hpp"
 #include "pool/background_tasks.hpp"
 #include "pool/heap.hpp"
 
 #include <deque>
 #include <memory>
-#include <mutex>
 
 namespace hdc::pool {
 
@@ -74,7 +74,7 @@ private:
     const MemberId self_;
     Relaxed<BufferIndex> cursors_[kClassCount];
     std::atomic<int64_t> growth_before_sweep_;
-    std::mutex mutexes_[kClassCount];
+    Mutex mutexes_[kClassCount];
     std::unique_ptr<SpanList> lists_[kClassCount]; // each under its mutex
 };
 

@@ -16,7 +16,7 @@ public:
     void request(Task task)
     {
         if (!(pending_.fetch_or(task) & task))
-            eventfd_write(event_.get(), 1);
+            signal_eventfd(event_.get());
     }
 
     bool pending(Task task) const { return pending_.load() & task; }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "pool/memory.hpp"
 
+#include <span>
 #include <sys/mman.h>
 
 namespace hdc::pool {

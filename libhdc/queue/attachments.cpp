@@ -7,12 +7,6 @@
 
 namespace hdc::queue {
 
-Attachments::~Attachments()
-{
-    for (const Attachment *attachment : by_id_)
-        delete attachment;
-}
-
 Result<> Attachments::check_id(QueueId id)
 {
     if (id >= HDC_MAX_QUEUES)
@@ -31,12 +25,9 @@ Result<Fifo> Attachments::look_up(QueueId id) const
 
 Attachment &Attachments::prepare(QueueId id)
 {
-    Attachment *attachment = by_id_[id];
-    if (attachment)
+    if (Attachment *attachment = by_id_[id].get())
         return *attachment;
-    auto created = std::make_unique<Attachment>(policy_);
-    return by_id_[id].compare_exchange_strong(attachment, created.get()) ? *created.release()
-                                                                         : *attachment;
+    return by_id_[id].install(std::make_unique<Attachment>(policy_, memory_.record(id)));
 }
 
 Result<uint32_t> Attachments::try_attach(const Fifo &fifo)
@@ -51,14 +42,14 @@ Result<uint32_t> Attachments::try_attach(const Fifo &fifo)
 
 void Attachments::detach(QueueId id)
 {
-    if (Attachment *attachment = by_id_[id])
+    if (Attachment *attachment = by_id_[id].get())
         attachment->access = 0;
 }
 
 Result<> Attachments::refresh_access(QueueId id, uint32_t rights)
 {
     const Fifo fifo = HDC_TRY(look_up(id));
-    const Attachment *attachment = by_id_[id];
+    const Attachment *attachment = by_id_[id].get();
     if (!attachment || (attachment->access & ~HDC_RIGHT_ALL) != access_word(fifo.config(), 0))
         return fail(ENOTCONN, "this member has not attached to queue %u", id);
     if (const uint32_t missing = rights & ~HDC_TRY(try_attach(fifo)))

@@ -2,26 +2,35 @@
 #pragma once
 
 #include "queue/fifo.hpp"
-#include "wait/spinner.hpp"
+#include "wait/observer.hpp"
+#include "wait/waiter.hpp"
 
 namespace hdc::queue {
 
 // A member's private state for one queue id.
 struct Attachment {
     struct alignas(kFalseSharingRange) End {
-        explicit End(hdc_wait_policy policy) : spinner(policy) {}
+        End(hdc_wait_policy policy, Waiters &shared)
+            : waiter(policy), predictor(shared.anticipation)
+        {
+        }
 
-        Spinner spinner;
         Relaxed<uint64_t> prefetched{0}; // messages before this position are prefetched
         Relaxed<uint32_t> taken_since_wait{0};
         std::atomic<bool> polled = false; // it has a descriptor
+        Waiter waiter;
+        Predictor predictor;
     };
 
-    explicit Attachment(hdc_wait_policy policy) : ends{End(policy), End(policy)} {}
+    Attachment(hdc_wait_policy policy, QueueRecord &record)
+        : ends{End(policy, record.for_message), End(policy, record.for_room)}
+    {
+    }
 
     End &end(Side side) { return ends[static_cast<int>(side)]; }
 
     std::atomic<uint32_t> access = 0; // the incarnation and the cached rights: access_word()
+    ObserverSlot observer;
     End ends[2];
 };
 
@@ -33,8 +42,6 @@ public:
     {
     }
 
-    ~Attachments();
-
     // Checks that the member is attached to the queue and has the rights, and gives the
     // configuration for which that holds.
     [[gnu::always_inline]] Result<> check_access(QueueId id, uint32_t rights, QueueConfig &config)
@@ -42,7 +49,7 @@ public:
         for (;;) {
             if (id < HDC_MAX_QUEUES) [[likely]] {
                 config = memory_.root().configs[id];
-                const Attachment *attachment = by_id_[id];
+                const Attachment *attachment = by_id_[id].get();
                 if (attachment && (attachment->access & (~HDC_RIGHT_ALL | rights)) ==
                                       access_word(config, rights)) [[likely]]
                     return {};
@@ -62,7 +69,14 @@ public:
     Result<Fifo> look_up(QueueId id) const;
 
     // For a queue that has been opened.
-    Attachment &operator[](QueueId id) const { return *by_id_[id]; }
+    Attachment &operator[](QueueId id) const { return *by_id_[id].get(); }
+
+    // Null unless the queue has been in a completion queue. `id` is valid.
+    Observer *observer(QueueId id) const
+    {
+        const Attachment *attachment = by_id_[id].get();
+        return attachment ? attachment->observer.get() : nullptr;
+    }
 
     // Attaches if this process has any right, and returns those that it has.
     Result<uint32_t> try_attach(const Fifo &fifo);
@@ -90,7 +104,7 @@ private:
     const Memory &memory_;
     const uint64_t identity_;
     const hdc_wait_policy policy_;
-    std::atomic<Attachment *> by_id_[HDC_MAX_QUEUES]{};
+    OnceOwner<Attachment> by_id_[HDC_MAX_QUEUES];
 };
 
 } // namespace hdc::queue

@@ -28,6 +28,7 @@ void BackgroundThread::stop()
     if (!thread_.joinable())
         return;
     tasks_.request(pool::BackgroundTasks::stop);
+    const NoCancel no_cancel;
     thread_.join();
 }
 
@@ -37,6 +38,7 @@ void BackgroundThread::run()
         int64_t timeout = kRetryInterval;
         if (run_pending())
             timeout = next_sweep_ns_ ? std::max<int64_t>(next_sweep_ns_ - now_ns(), 0) : -1;
+        trace::flush_log();
         Deadline deadline(timeout);
         std::ignore = await_readable(epoll_->fd(), deadline);
         take_events();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/epoll.hpp"
-#include "endpoint/marks.hpp"
+#include "endpoint/epoll_keys.hpp"
 #include "membership/admission.hpp"
 #include "queue/reaper.hpp"
 
@@ -25,7 +25,7 @@ public:
 
 private:
     // Keys in the epoll set, beside the ids of members.
-    enum EpollKey : uint64_t { kRosterChanged = HDC_MAX_MEMBERS, kTasks, kListener = kGroupMark };
+    enum EpollKey : uint64_t { kRosterChanged = HDC_MAX_MEMBERS, kTasks, kListener = kGroupKey };
     static constexpr size_t kMaxEvents = HDC_MAX_MEMBERS + 3;
 
     struct Peer {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/directory.hpp"
 
+#include "base/counters.hpp"
 #include "membership/identity.hpp"
 #include "queue/grants.hpp"
 
@@ -50,6 +51,8 @@ void reset(QueueRecord &record, const char *name, const hdc_queue_options &optio
     for (std::atomic<uint64_t> *counter : {&record.bypassed, &record.times_full,
                                            &record.overwritten, &record.expired, &record.unrouted})
         *counter = 0;
+    for (Waiters *waiters : {&record.for_message, &record.for_room})
+        copy_counters(waiters->anticipation, {});
     record.max_age_ns = options.max_age_ns;
     record.flags = options.flags;
     record.everyone = options.everyone;
@@ -130,6 +133,8 @@ void Directory::finish_closing(QueueId id)
     const Fifo fifo(memory_, id);
     fifo.notify(Side::message, self_);
     fifo.notify(Side::room, self_);
+    for (Member &member : memory_.root().members)
+        member.wakeup.notify();
     memory_.root().directory_changed.notify();
     uint64_t at = 0;
     for (BufferIndex message; (message = fifo.drain_next(at, self_)) != kNoBuffer;)

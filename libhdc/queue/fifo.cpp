@@ -65,6 +65,7 @@ void Fifo::wake(const Memory &memory, Waiters &waiting, MemberId self)
     Member *members = memory.root().members;
     members[self].cpu = sched_getcpu();
     waiting.last_waker = self + 1;
+    waiting.rung_at = now_ns();
     waiting.event.notify();
     for (size_t word = 0; word < std::size(waiting.pollers); word++)
         for (uint64_t bits = waiting.pollers[word]; bits; bits &= bits - 1)

@@ -28,6 +28,7 @@ Result<std::unique_ptr<Group>> Group::join(const char *name, const hdc_group_opt
     HDC_TRY(check(options));
     const Address address = HDC_TRY(Address::parse(name, "hdc-group"));
     Fd task_event = HDC_TRY(create_eventfd());
+    const ScopeExit even_if_cancelled([&] { task_event = {}; });
     const uint64_t size = options.pool_size ?: sysconf(_SC_PHYS_PAGES) * page_size() / 2;
     std::optional<uint32_t> chunks;
     if (!(options.flags & HDC_GROUP_EXISTING))
@@ -56,6 +57,9 @@ Group::Group(membership::Admission admitted, Fd task_event, hdc_wait_policy poli
 // If it cannot reap itself now, the others do so when its liveness pipe closes.
 Group::~Group()
 {
+    for (QueueId id = 0; id < HDC_MAX_QUEUES; id++)
+        if (QueueMember *member = member_for(id))
+            member->leave_queue();
     relay.reset();
     thread.stop();
     reaper.reap(self, admission.roster().serial(), Deadline(Reaper::kLeaveTimeout));
@@ -94,6 +98,8 @@ Result<> Group::detach(QueueId id)
 {
     HDC_TRY(Attachments::check_id(id));
     attachments.detach(id);
+    if (QueueMember *member = member_for(id))
+        member->leave_queue();
     relay->close(id);
     return {};
 }
@@ -116,6 +122,25 @@ Result<int> Group::descriptor(QueueId id, unsigned event)
     return relay->descriptor(fifo, side);
 }
 
+Result<> Group::add_to(CompletionQueue &queue, QueueId id, unsigned wanted, uint64_t cookie)
+{
+    if (wanted == 0 || (wanted & ~(HDC_READY_RECV | HDC_READY_SEND)))
+        return fail(EINVAL, "%#x is not HDC_READY_RECV, HDC_READY_SEND or both", wanted);
+    const Fifo fifo =
+        HDC_TRY(attachments.open(id, (wanted & HDC_READY_RECV ? HDC_RIGHT_DEQUEUE : 0) |
+                                         (wanted & HDC_READY_SEND ? HDC_RIGHT_ENQUEUE : 0)));
+    if (!member_for(id))
+        attachments[id].observer.install(
+            std::make_unique<QueueMember>(memory, id, self, transfer, *relay));
+    return member_for(id)->add_to(queue, fifo, wanted, cookie);
+}
+
+Result<> Group::remove_from(CompletionQueue &queue, QueueId id)
+{
+    HDC_TRY(Attachments::check_id(id));
+    return queue.remove_as<QueueMember>(attachments.observer(id));
+}
+
 void Group::shut_down()
 {
     transfer.shut_down();
@@ -123,6 +148,8 @@ void Group::shut_down()
     memory.for_each_record([&](QueueId id, QueueConfig) {
         memory.record(id).for_message.event.notify();
         memory.record(id).for_room.event.notify();
+        if (QueueMember *member = member_for(id))
+            member->notify();
     });
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "queue/background_thread.hpp"
-#include "queue/transfer.hpp"
+#include "queue/completion.hpp"
 
 namespace hdc::queue {
 
@@ -19,6 +19,8 @@ public:
     Result<> detach(QueueId id);
     Result<> destroy(QueueId id);
     Result<int> descriptor(QueueId id, unsigned event);
+    Result<> add_to(CompletionQueue &queue, QueueId id, unsigned wanted, uint64_t cookie);
+    Result<> remove_from(CompletionQueue &queue, QueueId id);
     void shut_down();
 
     const Origin origin;
@@ -37,6 +39,12 @@ public:
     Transfer transfer;
     Reaper reaper;
     BackgroundThread thread;
+
+private:
+    QueueMember *member_for(QueueId id) const
+    {
+        return static_cast<QueueMember *>(attachments.observer(id));
+    }
 };
 
 } // namespace hdc::queue

@@ -78,6 +78,10 @@ struct alignas(kFalseSharingRange) Waiters {
     EventCount event;
     Relaxed<MemberId> last_waker;                            // plus one
     std::atomic<uint64_t> pollers[HDC_MAX_MEMBERS / 64 + 1]; // members with an armed descriptor
+    Relaxed<int64_t> rung_at;                                // when they were last woken
+
+    // Of all members together. It has a line of its own, since the fields above are read often.
+    alignas(kCacheLine) hdc_anticipation_stats anticipation;
 
     // Test the queue after setting the bit. Pairs with Fifo::notify().
     void set_polling(MemberId member, bool polling)

@@ -70,6 +70,7 @@ inline constexpr Segment::Format Memory::kFormat{
     .initialize = [](std::byte *start) -> Result<> {
         HDC_TRY(commit(start, sizeof(Root)));
         uint32_t &generation = root_at(start).pool.first_generation;
+        const NoCancel no_cancel;
         // It is no secret, and this flag never waits for entropy early in a boot.
         if (getrandom(&generation, sizeof generation, GRND_INSECURE) < 0)
             return fail_system("draw a random number");

@@ -15,38 +15,52 @@ Relay::~Relay()
         stopping_ = true;
     }
     memory_.root().members[self_].wakeup.notify();
+    const NoCancel no_cancel;
     thread_.join();
 }
 
 Result<int> Relay::descriptor(const Fifo &fifo, Side side)
 {
     const std::lock_guard lock(mutex_);
-    if (!thread_.joinable())
-        thread_ = HDC_TRY(start_thread("hdc-relay", [this] { run(); }));
-    const Key key{fifo.id(), side};
-    if (!subscriptions_.contains(key))
-        subscriptions_.emplace(key, Subscription{HDC_TRY(create_eventfd()), {}, false});
-    Subscription &subscription = subscriptions_.at(key);
-    if (std::exchange(subscription.config, fifo.config()).incarnation() !=
-        fifo.config().incarnation())
-        arm(key, subscription);
+    Subscription &subscription = *HDC_TRY(subscribe(fifo, side));
+    if (!subscription.event) {
+        subscription.event = HDC_TRY(create_eventfd());
+        arm({fifo.id(), side}, subscription);
+    }
     return subscription.event.get();
 }
 
-void Relay::rearm(QueueId id, Side side)
+void Relay::rearm_descriptor(QueueId id, Side side)
 {
     const std::lock_guard lock(mutex_);
-    if (const auto found = subscriptions_.find({id, side});
-        found != subscriptions_.end() && !found->second.armed)
+    if (const auto found = subscriptions_.find({id, side}); found != subscriptions_.end())
+        rearm_descriptor(found->first, found->second);
+}
+
+Result<> Relay::observe(const Fifo &fifo, Side side, Observer &observer)
+{
+    const std::lock_guard lock(mutex_);
+    HDC_TRY(subscribe(fifo, side))->observer = &observer;
+    return {};
+}
+
+void Relay::arm(QueueId id, Side side)
+{
+    const std::lock_guard lock(mutex_);
+    if (const auto found = subscriptions_.find({id, side}); found != subscriptions_.end())
         arm(found->first, found->second);
 }
 
 void Relay::close(QueueId id)
 {
     const std::lock_guard lock(mutex_);
-    for (const Side side : {Side::message, Side::room})
-        if (subscriptions_.erase({id, side}))
-            subscribe({id, side}, false);
+    for (const Side side : {Side::message, Side::room}) {
+        if (const auto closed = subscriptions_.extract({id, side})) {
+            set_polling(closed.key(), false);
+            if (closed.mapped().observer)
+                closed.mapped().observer->notify();
+        }
+    }
 }
 
 void Relay::run()
@@ -59,19 +73,40 @@ void Relay::run()
             if (stopping_)
                 return;
             for (auto &[key, subscription] : subscriptions_)
-                if (subscription.armed)
+                if (subscription.armed || Fifo(memory_, key.first, subscription.config).gone())
                     fire_if_ready(key, subscription);
         }
         std::ignore = wakeup.wait(epoch, never);
     }
 }
 
-void Relay::arm(Key key, Subscription &subscription)
+// A subscription outlives its queue, and then serves the next one with that id.
+Result<Relay::Subscription *> Relay::subscribe(const Fifo &fifo, Side side)
 {
+    if (!thread_.joinable())
+        thread_ = HDC_TRY(start_thread("hdc-relay", [this] { run(); }));
+    const Key key{fifo.id(), side};
+    Subscription &subscription = subscriptions_[key];
+    if (std::exchange(subscription.config, fifo.config()).incarnation() !=
+        fifo.config().incarnation())
+        rearm_descriptor(key, subscription);
+    return &subscription;
+}
+
+void Relay::rearm_descriptor(Key key, Subscription &subscription)
+{
+    if (!std::exchange(subscription.signalled, false))
+        return;
+    const NoCancel no_cancel;
     eventfd_t count;
     eventfd_read(subscription.event.get(), &count);
+    arm(key, subscription);
+}
+
+void Relay::arm(Key key, Subscription &subscription)
+{
     subscription.armed = true;
-    subscribe(key, true);
+    set_polling(key, true);
     fire_if_ready(key, subscription);
 }
 
@@ -80,13 +115,16 @@ void Relay::fire_if_ready(Key key, Subscription &subscription)
     if (!Fifo(memory_, key.first, subscription.config).ready(key.second))
         return;
     subscription.armed = false;
-    subscribe(key, false);
-    eventfd_write(subscription.event.get(), 1);
+    set_polling(key, false);
+    if (subscription.event && !std::exchange(subscription.signalled, true))
+        signal_eventfd(subscription.event.get());
+    if (subscription.observer)
+        subscription.observer->notify();
 }
 
-void Relay::subscribe(Key key, bool wanted)
+void Relay::set_polling(Key key, bool polling)
 {
-    Fifo(memory_, key.first).waiters(key.second).set_polling(self_, wanted);
+    Fifo(memory_, key.first).waiters(key.second).set_polling(self_, polling);
 }
 
 } // namespace hdc::queue

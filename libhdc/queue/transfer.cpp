@@ -55,11 +55,13 @@ Result<> Transfer::push_or_wait(QueueId id, hdc_handle buffer, int64_t timeout_n
         if (!user_data.empty())
             buffers_.write_user_data(index_of(buffer.handle), 0, user_data);
         stopwatch.lap(stopwatch.copy);
-        if (const Result<> posted = push_or_wait(id, buffer.handle, timeout_ns, stopwatch);
-            !posted) {
-            buffers_.free(index_of(buffer.handle));
-            return Failure(posted.error());
-        }
+        bool queued = false;
+        const ScopeExit even_if_cancelled([&] {
+            if (!queued)
+                buffers_.free(index_of(buffer.handle));
+        });
+        HDC_TRY(push_or_wait(id, buffer.handle, timeout_ns, stopwatch));
+        queued = true;
         stopwatch.report({id, memory_.record(id).name, data.size()});
         return {};
     });

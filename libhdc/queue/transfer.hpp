@@ -28,11 +28,17 @@ public:
     Result<> peek(QueueId id, int64_t timeout_ns, hdc_message &message);
 
     // From now on, a call that would wait fails instead. The caller wakes those that are asleep.
-    // Pairs with wait(), which reads the flag after EventCount::prepare_wait().
+    // Pairs with Wait::arm(), which reads the flag after EventCount::prepare_wait().
     void shut_down() { shut_down_ = true; }
+    bool is_shut_down() const { return shut_down_; }
     Result<> check_running() const;
 
+    // Also notes where this thread runs.
+    Spin spin_kind(const Waiters &waiters) const;
+
 private:
+    class Wait;
+
     template <class Stopwatch>
     Result<> push_or_wait(QueueId id, hdc_handle buffer, int64_t timeout_ns, Stopwatch &stopwatch);
 
@@ -53,8 +59,7 @@ private:
 
     void notify_other_side(const Fifo &fifo, Side side);
     Result<> wait(QueueId id, QueueConfig config, Side side, Deadline &deadline);
-    bool spin(const Fifo &fifo, Side side, Deadline &deadline);
-    bool shares_cpu_with_waker(const Waiters &waiters) const;
+    Result<> give_up(const Fifo &fifo, Side side, const Deadline &deadline);
 
     const Memory &memory_;
     pool::Buffers &buffers_;

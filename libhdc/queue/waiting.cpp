@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-// How a caller waits for a message or for room: it looks away, spins or yields, and then sleeps.
+// What a call waits for when a queue is empty or full.
 #include "queue/transfer.hpp"
 
 namespace hdc::queue {
@@ -7,16 +7,42 @@ namespace {
 
 // Polling a line that the other end is writing costs that end a cache miss for each message. So in
 // a stream, and at a full queue, first let it get ahead by a fraction of the queue.
-void delay_polling(uint32_t depth)
-{
-    constexpr int64_t kPerSlot = 4;
-    constexpr int64_t kLongest = 2 * kMicrosecond;
-    relax_for(std::min(depth * kPerSlot, kLongest));
-}
-
+constexpr int64_t kHoldOffPerSlot = 4;
+constexpr int64_t kLongestHoldOff = 2 * kMicrosecond;
 constexpr uint32_t kMinTakenToStream = 3;
 
 } // namespace
+
+class Transfer::Wait final : public SingleSource {
+public:
+    Wait(Transfer &transfer, const Fifo &fifo, Side side, Predictor &predictor)
+        : SingleSource(predictor, fifo.waiters(side).rung_at), transfer_(transfer), fifo_(fifo),
+          side_(side)
+    {
+    }
+
+    bool ready() override { return fifo_.ready(side_) || transfer_.shut_down_; }
+    Spin spin_kind() override { return transfer_.spin_kind(fifo_.waiters(side_)); }
+
+    // In the other order, a member could move a message and stop in between, unnoticed by both.
+    int64_t arm(Deadline &) override
+    {
+        epoch_ = fifo_.waiters(side_).event.prepare_wait();
+        transfer_.notify_other_side(fifo_, side_);
+        return ready() ? kAtOnce : kNever;
+    }
+
+    Result<> sleep(Deadline &until) override
+    {
+        return fifo_.waiters(side_).event.wait(epoch_, until);
+    }
+
+private:
+    Transfer &transfer_;
+    const Fifo fifo_;
+    const Side side_;
+    uint32_t epoch_ = 0;
+};
 
 Result<> Transfer::check_running() const
 {
@@ -26,33 +52,36 @@ Result<> Transfer::check_running() const
 }
 
 // Returns when it is worth trying again.
-Result<> Transfer::wait(QueueId id, QueueConfig config, Side side, Deadline &deadline)
+[[gnu::flatten]] Result<> Transfer::wait(QueueId id, QueueConfig config, Side side,
+                                         Deadline &deadline)
 {
     const Fifo fifo(memory_, id, config);
     if (fifo.gone())
         return Attachments::destroyed_error();
     HDC_TRY(check_running());
-    const bool too_late = deadline.passed();
-    if (!too_late && spin(fifo, side, deadline))
-        return {};
+    if (deadline.forbids_waiting())
+        return give_up(fifo, side, deadline);
 
+    Attachment::End &end = attachments_[id].end(side);
+    const bool streaming = side == Side::room || end.taken_since_wait >= kMinTakenToStream;
+    end.taken_since_wait = 0;
+    Wait wait(*this, fifo, side, end.predictor);
+    return end.waiter.wait(wait, deadline,
+                           streaming ? std::min(config.depth() * kHoldOffPerSlot, kLongestHoldOff)
+                                     : 0);
+}
+
+[[gnu::noinline]] Result<> Transfer::give_up(const Fifo &fifo, Side side, const Deadline &deadline)
+{
     notify_other_side(fifo, side);
     if (fifo.ready(side))
         return {};
-    if (too_late) {
-        if (deadline.immediate() && attachments_[id].end(side).polled)
-            relay_.rearm(id, side);
-        return deadline.expired(side == Side::room ? "the queue is full" : "the queue is empty");
-    }
-
-    EventCount &event = fifo.waiters(side).event;
-    const uint32_t epoch = event.prepare_wait();
-    if (fifo.ready(side) || shut_down_)
-        return {};
-    const int64_t start = rough_ns();
-    HDC_TRY(event.wait(epoch, deadline));
-    attachments_[id].end(side).spinner.note_sleep(rough_ns() - start);
-    return {};
+    Attachment &attachment = attachments_[fifo.id()];
+    if (deadline.immediate() && attachment.end(side).polled)
+        relay_.rearm_descriptor(fifo.id(), side);
+    if (Observer *member = attachment.observer.get(); member && side == Side::room)
+        member->found_no_room();
+    return deadline.expired(side == Side::room ? "the queue is full" : "the queue is empty");
 }
 
 // A member may have been stopped between moving a message and telling the other end. Whoever finds
@@ -67,29 +96,15 @@ void Transfer::notify_other_side(const Fifo &fifo, Side side)
     }
 }
 
-// Says whether to try again without sleeping.
-[[gnu::flatten]] bool Transfer::spin(const Fifo &fifo, Side side, Deadline &deadline)
-{
-    Attachment::End &end = attachments_[fifo.id()].end(side);
-    const bool streaming = side == Side::room || end.taken_since_wait >= kMinTakenToStream;
-    end.taken_since_wait = 0;
-    const bool same_cpu = shares_cpu_with_waker(fifo.waiters(side));
-    if (!end.spinner.worth_trying())
-        return false;
-    if (streaming && !same_cpu)
-        delay_polling(fifo.config().depth());
-    return end.spinner.spin([&] { return fifo.ready(side); }, same_cpu, deadline) ||
-           end.spinner.never_sleeps();
-}
-
-bool Transfer::shares_cpu_with_waker(const Waiters &waiters) const
+Spin Transfer::spin_kind(const Waiters &waiters) const
 {
     Member *members = memory_.root().members;
     const int cpu = sched_getcpu();
     if (members[self_].cpu != cpu)
         members[self_].cpu = cpu;
     const MemberId waker = waiters.last_waker - 1;
-    return waker < HDC_MAX_MEMBERS && waker != self_ && members[waker].cpu == cpu;
+    const bool shared = waker < HDC_MAX_MEMBERS && waker != self_ && members[waker].cpu == cpu;
+    return shared ? Spin::yield : Spin::poll;
 }
 
 } // namespace hdc::queue

@@ -55,6 +55,14 @@ public:
         return true;
     }
 
+    // Whether the record will fit once the ring is backed and, if need be, wrapped.
+    bool has_credit_for(size_t payload) const
+    {
+        const uint64_t lap_end = end_of_lap(head_);
+        const size_t bytes = record_size(payload);
+        return (head_ + bytes > lap_end ? lap_end : head_) + bytes <= free_until();
+    }
+
     // How much of the ring must be backed for this record.
     size_t backing_needed(size_t payload) const
     {

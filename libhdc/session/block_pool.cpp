@@ -47,17 +47,27 @@ Result<bool> BlockPool::make_room(size_t size, bool rotate)
 
 Result<bool> BlockPool::window_admits(size_t size)
 {
-    const size_t window = std::max(channel_.settings.send_window, 2 * size);
-    if (bytes_sent_ - bytes_taken_ <= window - size)
+    if (bytes_sent_ - bytes_taken_ <= window_for(size))
         return true;
     bytes_taken_ = channel_.peer.block_bytes_taken.load(std::memory_order_acquire);
     if (bytes_taken_ > bytes_sent_)
         return channel_.protocol_error("it claims to have taken blocks that were never sent");
-    if (bytes_sent_ - bytes_taken_ <= window - size)
+    if (bytes_sent_ - bytes_taken_ <= window_for(size))
         return true;
     // There is time to spare, and a faulty peer should not be waited for.
     HDC_TRY(collect_or_fail());
     return false;
+}
+
+bool BlockPool::window_full(size_t size) const
+{
+    const uint64_t taken = channel_.peer.block_bytes_taken.load(std::memory_order_acquire);
+    return taken <= bytes_sent_ && bytes_sent_ - taken > window_for(size);
+}
+
+bool BlockPool::exhausted(size_t size)
+{
+    return collect() && with_peer_ > 0 && !has_idle(size) && !find_place(footprint(size));
 }
 
 Result<> BlockPool::collect_or_fail()

@@ -72,6 +72,11 @@ public:
     // Whether the peer is far enough along for another copied message.
     Result<bool> window_admits(size_t size);
 
+    // Whether window_admits() and make_room() would say no, rather than say yes or fail. Neither
+    // allocates nor commits memory.
+    bool window_full(size_t size) const;
+    bool exhausted(size_t size);
+
     void trim();
 
 private:
@@ -97,6 +102,12 @@ private:
     static constexpr size_t footprint(size_t size)
     {
         return round_up(std::max<size_t>(size, 1), kFalseSharingRange);
+    }
+
+    // How many bytes may lie unread ahead of a copied message.
+    size_t window_for(size_t size) const
+    {
+        return std::max(channel_.settings.send_window, 2 * size) - size;
     }
 
     uint64_t received() const { return read_counter(channel_.own.recv.messages); }

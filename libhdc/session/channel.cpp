@@ -24,4 +24,22 @@ Failure Channel::protocol_error(const char *what)
     return fail(EPROTO, "the peer broke the protocol: %s", what);
 }
 
+// Each of them arms again if there is still no room.
+void Channel::announce_room_locally(bool on_main_descriptor)
+{
+    if (!room_awaited.exchange(false))
+        return;
+    if (Observer *member = observer.get())
+        member->notify();
+    room_descriptor.signal();
+    if (on_main_descriptor)
+        main_descriptor.signal();
+}
+
+void Channel::thin_rings()
+{
+    const std::lock_guard lock(rings_mutex);
+    link->thin(link->mark(Bell::descriptor));
+}
+
 } // namespace hdc

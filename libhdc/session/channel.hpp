@@ -2,15 +2,17 @@
 #pragma once
 
 #include "session/control.hpp"
-#include "session/doorbell.hpp"
-#include "session/observer.hpp"
 #include "session/settings.hpp"
-
-#include <sched.h>
+#include "wait/observer.hpp"
+#include "wait/poller.hpp"
+#include "wait/spinner.hpp"
 
 namespace hdc {
 
 // What the two directions of a session share. Any thread may call it.
+//
+// The peer rings the link's one descriptor both for messages and for room. The user's two
+// descriptors and a completion queue all watch that, so whoever clears it passes news of room on.
 class Channel {
 public:
     Channel(std::unique_ptr<Link> established, const Settings &agreed,
@@ -26,7 +28,7 @@ public:
 
     // 0 while both ends are there, else the errno value that says why not. Every message of a peer
     // that is reported gone is visible to the caller.
-    int state() const
+    [[gnu::always_inline]] int state() const
     {
         if (const int own_reason = ended())
             return own_reason;
@@ -53,13 +55,22 @@ public:
     }
 
     // Also tells the peer where this thread runs.
-    bool shares_cpu_with_peer()
+    Spin spin_kind()
     {
         const auto cpu = static_cast<uint32_t>(sched_getcpu() + 1);
         if (own.cpu.load(std::memory_order_relaxed) != cpu)
             own.cpu.store(cpu, std::memory_order_relaxed);
-        return peer.cpu.load(std::memory_order_relaxed) == cpu;
+        return peer.cpu.load(std::memory_order_relaxed) == cpu ? Spin::yield : Spin::poll;
     }
+
+    // Whether a busy wait for the peer is allowed and can succeed.
+    bool may_poll() { return settings.wait_policy != HDC_WAIT_SLEEP && spin_kind() == Spin::poll; }
+
+    // Tells those who await room without a blocked call to look again.
+    void announce_room_locally(bool on_main_descriptor);
+
+    // Leaves one ring on a descriptor that nobody clears, since a full one gives no more edges.
+    void thin_rings();
 
     const std::atomic<uint32_t> &peer_gone;
     Control &own;
@@ -68,7 +79,11 @@ public:
     const Settings settings;
     const hdc_session_info info;
     const Origin origin;
+    Poller main_descriptor;
+    Poller room_descriptor;
     ObserverSlot observer;
+    Mutex rings_mutex;                      // from the descriptor's mark until that is cleared
+    std::atomic<bool> room_awaited = false; // since the sender armed the descriptor's bell
 
 private:
     static Control &control(const Link &link, Side side)

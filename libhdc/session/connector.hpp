@@ -11,18 +11,22 @@ public:
     // Waits only while the listener's backlog is full.
     static Result<Connector> open(const char *name, const hdc_options *options, Deadline &deadline);
 
+    // Both steps in one.
+    static Result<std::unique_ptr<Session>> connect(const char *name, const hdc_options *options,
+                                                    Deadline &deadline);
+
     // May be repeated after EAGAIN, ETIMEDOUT and EINTR.
     Result<std::unique_ptr<Session>> finish(Deadline &deadline);
 
-    int fd() const { return fd_; }
+    Result<int> fd();
 
     Origin origin;
 
 private:
-    using Timer = trace::Stopwatch<HDC_OP_CONNECT>;
+    using Stopwatch = trace::Stopwatch<HDC_OP_CONNECT>;
 
     Connector(Address address, const Settings &settings, Connection listener,
-              const Timer &stopwatch);
+              const Stopwatch &stopwatch);
 
     Result<> offer(hdc_backend backend);
     Result<std::unique_ptr<Session>> await_reply(Deadline &deadline);
@@ -31,8 +35,8 @@ private:
     Address address_;
     Settings settings_;
     Connection listener_;
-    int fd_;
-    Timer stopwatch_;
+    std::optional<Epoll> descriptor_;
+    Stopwatch stopwatch_;
     std::unique_ptr<Link> link_; // null once the connect has ended
 };
 

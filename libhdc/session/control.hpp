@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/counters.hpp"
+#include "base/relaxed.hpp"
 #include "link/link.hpp"
 #include "ring/record.hpp"
 #include "session/doorbell.hpp"
@@ -24,6 +26,8 @@ struct Control {
     alignas(kFalseSharingRange) std::atomic<uint32_t> room_request;
     alignas(kFalseSharingRange) std::atomic<uint32_t> data_answer;
     std::atomic<uint32_t> room_answer;
+    Relaxed<int64_t> data_rung_at; // when it last rang for each request; see Predictor
+    Relaxed<int64_t> room_rung_at;
 
     // The room that this end, as a reader, has made. All are release stores.
     alignas(kFalseSharingRange) std::atomic<uint64_t> room_events; // changes after the three below
@@ -39,6 +43,8 @@ struct Control {
     hdc_timing open;
     hdc_session_info info;
     std::atomic<uint64_t> magic;
+
+    hdc_anticipation anticipation; // statistics too
 };
 
 // Offsets in the front. The ring starts in the first page, so a small exchange touches no other.
@@ -82,33 +88,6 @@ inline std::atomic_ref<uint64_t> filled_bytes(const std::byte *payload)
 constexpr size_t bulk_size_for(size_t max_message_size)
 {
     return std::max(4 * round_up(max_message_size, kLargestPage), 16 * kMiB);
-}
-
-// Each counter has one writer at a time, so it needs no locked instruction.
-[[gnu::always_inline]] inline void count(uint64_t &counter, uint64_t amount = 1)
-{
-#if defined(__x86_64__)
-    // Compilers make three instructions of the portable form.
-    asm("addq %1, %0" : "+m"(counter) : "er"(amount));
-#else
-    __atomic_store_n(&counter, __atomic_load_n(&counter, __ATOMIC_RELAXED) + amount,
-                     __ATOMIC_RELAXED);
-#endif
-}
-
-inline uint64_t read_counter(const uint64_t &counter)
-{
-    return __atomic_load_n(&counter, __ATOMIC_RELAXED);
-}
-
-// Copies a struct of counters that somebody may be reading or writing.
-template <class Counters>
-void copy_counters(Counters &to, const Counters &from)
-{
-    for (size_t i = 0; i < sizeof(Counters) / sizeof(uint64_t); i++)
-        __atomic_store_n(reinterpret_cast<uint64_t *>(&to) + i,
-                         read_counter(reinterpret_cast<const uint64_t *>(&from)[i]),
-                         __ATOMIC_RELAXED);
 }
 
 } // namespace hdc

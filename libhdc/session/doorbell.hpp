@@ -11,7 +11,9 @@
 // is armed while the two bits differ: the sleeper flips its bit to arm, and the waker flips its own
 // and then rings. The sleeper arms and then looks for progress; the waker makes progress and then
 // looks at the request. Each needs a full fence between its two steps. A busy sleeper lets the
-// waker drop its fence, and makes up for it with a membarrier when it next arms.
+// waker drop its fence, and makes up for it with a membarrier when it next arms. The kernel can
+// miss the waker's core with that, so the sleeper also looks again once the waker's store must have
+// landed.
 namespace hdc::doorbell {
 
 constexpr uint32_t bit(Bell bell)
@@ -23,6 +25,13 @@ constexpr uint32_t kBells = bit(Bell::descriptor) | bit(Bell::room);
 constexpr uint32_t kUnfenced = 1 << 2; // request: drop the fence; answer: a membarrier reaches me
 constexpr uint32_t kClosed = 1 << 3;   // request: this end has closed
 constexpr uint32_t kKnownBits = kBells | kUnfenced | kClosed;
+
+// For a bell that is not armed while both words are zero.
+inline bool armed(Bell bell, const std::atomic<uint32_t> &request,
+                  const std::atomic<uint32_t> &answer)
+{
+    return (request.load() ^ answer.load()) & bit(bell);
+}
 
 class Waker {
 public:
@@ -80,16 +89,21 @@ public:
 
     // Take the link's mark first and look for progress afterwards. Then any progress that the look
     // misses leads to a ring after the mark. `messages` counts this direction's work so far.
-    void arm(Bell bell, uint64_t messages)
+    // Returns the moment at which to look again even without a ring, or kNever.
+    int64_t arm(Bell bell, uint64_t messages)
     {
         const bool was_unfenced = requested_ & kUnfenced;
         const uint32_t armed = requested_ ^ answer_.load(std::memory_order_acquire) ^ prearmed_;
         publish((requested_ ^ (~armed & bit(bell))) & ~kUnfenced);
-        if (was_unfenced)
+        full_fence();
+        if (was_unfenced) {
             membarrier::across_processes();
-        else
-            full_fence();
+            recheck_at_ = now_ns() + kLongestStoreDelay;
+        } else if (recheck_at_ != kNever && now_ns() >= recheck_at_) {
+            recheck_at_ = kNever;
+        }
         messages_when_armed_ = messages;
+        return recheck_at_;
     }
 
     void note_progress(uint64_t messages)
@@ -106,6 +120,9 @@ private:
     // So many fences cost several times what the membarrier does.
     static constexpr uint64_t kBusyMessages = 1024;
 
+    // A store buffer drains in microseconds, and at the latest with the next timer tick.
+    static constexpr int64_t kLongestStoreDelay = 20 * kMillisecond;
+
     void publish(uint32_t request)
     {
         if (std::exchange(requested_, request) != request)
@@ -117,6 +134,7 @@ private:
     uint32_t prearmed_;
     uint32_t requested_ = 0;
     uint64_t messages_when_armed_ = 0;
+    int64_t recheck_at_ = kNever;
 };
 
 } // namespace hdc::doorbell

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "session/listener.hpp"
 
+#include "base/sleep.hpp"
 #include "endpoint/claim.hpp"
+#include "endpoint/epoll_keys.hpp"
 #include "endpoint/handshake.hpp"
-#include "endpoint/marks.hpp"
 
 namespace hdc {
 namespace {
@@ -30,12 +31,11 @@ Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_opt
 {
     const Settings settings = HDC_TRY(Settings::from(options));
     Address address = HDC_TRY(Address::parse(name, kSessionNames));
-    if (settings.backend == HDC_BACKEND_KMOD)
-        HDC_TRY(Link::check_module());
+    HDC_TRY(Link::check(settings.backend));
     Epoll epoll = HDC_TRY(Epoll::create());
     Fd socket = HDC_TRY(claim(address));
     SocketFile file(address);
-    HDC_TRY(epoll.add(socket.get(), kListenerMark));
+    HDC_TRY(epoll.add(socket.get(), kListenerKey));
     return std::unique_ptr<Listener>(new Listener(std::move(address), std::move(socket),
                                                   std::move(file), std::move(epoll), settings));
 }
@@ -43,16 +43,14 @@ Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_opt
 Result<std::unique_ptr<Session>> Listener::accept(Deadline deadline)
 {
     HDC_TRY(origin.check());
-    Timer stopwatch;
+    Stopwatch stopwatch;
     for (;;) {
         for (int served = 0; served < kClientsPerDeadlineCheck; served++) {
             std::optional<Connection> client = HDC_TRY(clients.next());
             if (!client)
                 break;
-            if (std::unique_ptr<Session> session = HDC_TRY(serve(std::move(*client), stopwatch))) {
-                session->opened(stopwatch);
+            if (std::unique_ptr<Session> session = HDC_TRY(serve(std::move(*client), stopwatch)))
                 return session;
-            }
         }
         stopwatch.lap(stopwatch.reach);
         if (deadline.passed())
@@ -63,7 +61,7 @@ Result<std::unique_ptr<Session>> Listener::accept(Deadline deadline)
 }
 
 // Null if this client gets no session, or none yet.
-Result<std::unique_ptr<Session>> Listener::serve(Connection client, Timer &stopwatch)
+Result<std::unique_ptr<Session>> Listener::serve(Connection client, Stopwatch &stopwatch)
 {
     auto session = admit(client, stopwatch);
     if (session)
@@ -76,9 +74,7 @@ Result<std::unique_ptr<Session>> Listener::serve(Connection client, Timer &stopw
         return fail(code, "%s", reason.c_str());
     }
     if (code == ENODEV)
-        handshake::refuse(client, code,
-                          settings_.backend == HDC_BACKEND_KMOD ? HDC_BACKEND_KMOD
-                                                                : HDC_BACKEND_MEMFD);
+        handshake::refuse(client, code, Link::counteroffer(settings_.backend));
     else if (code != EAGAIN)
         handshake::refuse(client, code);
     if (code == EAGAIN || code == ENODEV)
@@ -86,17 +82,16 @@ Result<std::unique_ptr<Session>> Listener::serve(Connection client, Timer &stopw
     return nullptr;
 }
 
-Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Timer &stopwatch)
+Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Stopwatch &stopwatch)
 {
     if (!clients.address().admits(client.peer()))
         return fail_plainly(EACCES, "the client is another user");
     handshake::Hello hello = HDC_TRY(handshake::receive_hello(client));
-    if (settings_.backend != HDC_BACKEND_AUTO && settings_.backend != hello.backend)
-        return fail_plainly(ENODEV, "the client offered the other back end");
     stopwatch.lap(stopwatch.reach);
 
-    std::unique_ptr<Link> link = HDC_TRY(
-        Link::join(hello.backend, std::move(hello.offer), bulk_size_for(hello.max_message_size)));
+    std::unique_ptr<Link> link =
+        HDC_TRY(Link::join(settings_.backend, hello.backend, std::move(hello.offer),
+                           bulk_size_for(hello.max_message_size)));
     stopwatch.lap(stopwatch.allocate);
     HDC_TRY(Session::prepare(*link));
     stopwatch.lap(stopwatch.map);
@@ -106,8 +101,7 @@ Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Timer &stop
         std::min(settings_.max_message_size, hello.max_message_size);
     auto session = std::make_unique<Session>(std::move(link), parameters);
     HDC_TRY(handshake::send(client, {.max_message_size = parameters.settings.max_message_size}));
-    session->channel.link->establish(client);
-    stopwatch.lap(stopwatch.handshake);
+    session->establish(client, stopwatch);
     return session;
 }
 

@@ -21,12 +21,12 @@ public:
     ObserverSlot observer; // after the clients, so that it goes first
 
 private:
-    using Timer = trace::Stopwatch<HDC_OP_ACCEPT>;
+    using Stopwatch = trace::Stopwatch<HDC_OP_ACCEPT>;
 
     Listener(Address address, Fd socket, SocketFile file, Epoll epoll, const Settings &settings);
 
-    Result<std::unique_ptr<Session>> serve(Connection client, Timer &stopwatch);
-    Result<std::unique_ptr<Session>> admit(Connection &client, Timer &stopwatch);
+    Result<std::unique_ptr<Session>> serve(Connection client, Stopwatch &stopwatch);
+    Result<std::unique_ptr<Session>> admit(Connection &client, Stopwatch &stopwatch);
 
     const Settings settings_;
 };

@@ -15,11 +15,8 @@ using State = ring::Record::State;
 } // namespace
 
 Receiver::Receiver(Channel &channel)
-    : Direction(
-          channel, channel.own.recv, {channel.peer.room_request, channel.own.room_answer, 0},
-          {channel.own.data_request, channel.peer.data_answer, doorbell::bit(Bell::descriptor)}),
-      ring_(channel.link->front(Side::peer) + kRingOffset), credit_due_(kCreditBatch),
-      views_(channel.info.id)
+    : Direction(channel, Role::receiver), ring_(channel.link->front(Side::peer) + kRingOffset),
+      credit_due_(kCreditBatch), views_(channel.info.id)
 {
 }
 
@@ -43,6 +40,18 @@ Receiver::Receiver(Channel &channel)
     if (record.state == State::garbled || !decode(record, message)) [[unlikely]]
         return channel_.protocol_error("a record in its ring is garbled");
     return true;
+}
+
+[[gnu::always_inline]] inline bool Receiver::prepare(Wait &wait)
+{
+    wait.hold_off_ns = consult_pacer();
+    wait.word = &ring_.stamp_word();
+    wait.seen = wait.word->load(std::memory_order_relaxed);
+    wait.prefetched[0] = expected_[0];
+    wait.prefetched[1] = expected_[1];
+    // After a block this end is likely to send one, and so to collect those that are back.
+    wait.prefetched[2] = bulk_.empty() ? wait.word : channel_.peer.returned;
+    return ring_.means_empty(wait.seen);
 }
 
 // `take` uses the message and says whether it keeps the block. If it fails, the message stays.
@@ -101,8 +110,8 @@ void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, Early
 {
     const std::byte *payload = ring_.payload();
     Message coming;
-    if (deadline.immediate() || !spinner_.may_spin() || channel_.shares_cpu_with_peer() ||
-        !locate(BlockNote::load(payload), coming) || coming.bytes.size() > buffer.size())
+    if (deadline.immediate() || !channel_.may_poll() || !locate(BlockNote::load(payload), coming) ||
+        coming.bytes.size() > buffer.size())
         return;
     if (copied.position != ring_.position())
         copied = {ring_.position(), 0};
@@ -128,13 +137,15 @@ void Receiver::copy_rest(std::span<std::byte> buffer, const Message &message,
     ring::copy(buffer.data() + done, message.bytes.data() + done, message.bytes.size() - done);
 }
 
-ssize_t Receiver::try_copy_along(std::span<std::byte> buffer, Deadline &deadline)
+ssize_t Receiver::try_copy_along(std::span<std::byte> buffer)
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (!ring_.is_filling(ring_.stamp()) || needs_slow_path())
         return -1;
     EarlyCopy copied;
-    copy_along(buffer, deadline, copied);
+    // No honest writer is slower than a byte in a nanosecond.
+    Deadline limit(kLongestPiece + static_cast<int64_t>(buffer.size()));
+    copy_along(buffer, limit, copied);
     Message message;
     if (!peek_fast(message) || message.bytes.size() > buffer.size())
         return -1;
@@ -161,7 +172,7 @@ Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline 
             slot.size = HDC_TRY(receive(slot.buffer, slot.capacity, deadline));
         } else {
             // Looking first keeps the end of a batch from counting as a stall, or arming anything.
-            if (!ready(false))
+            if (look() == Next::nothing)
                 break;
             const Result<size_t> later = receive(slot.buffer, slot.capacity, Deadline(0));
             if (!later)
@@ -198,54 +209,62 @@ Result<> Receiver::receive_view(Deadline deadline, hdc_view &view)
 Result<> Receiver::release_view(const hdc_view &view)
 {
     HDC_TRY(channel_.origin.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (!drop_view(view))
         return fail_plainly(ESTALE, "the view has been released, or is not this session's");
     return {};
 }
 
-bool Receiver::ready(bool arm)
-{
-    const Lock lock(lock_);
-    return !blocked() || (arm && !this->arm());
-}
-
 Receiver::Next Receiver::look()
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     for (const std::byte *line : expected_)
         __builtin_prefetch(line);
     // The state comes first, since the peer may post just before its end.
     const bool over = channel_.state() != 0;
     if (!channel_.ended() && ring_.peek().state != State::absent)
         return Next::message;
+    caught_up_ = true;
     return over ? Next::end : Next::nothing;
 }
 
-bool Receiver::should_hold_off()
+int64_t Receiver::arm()
 {
-    const Lock lock(lock_);
-    return consult_pacer();
+    const Guard guard(lock_);
+    uint32_t mark;
+    return blocked() ? arm_bell(mark, false) : kAtOnce;
 }
 
-void Receiver::thin_rings()
+bool Receiver::arm_descriptor()
 {
-    const Lock lock(lock_);
-    channel_.link->thin(channel_.link->mark(Bell::descriptor));
+    const Guard guard(lock_);
+    return blocked() && arm_descriptor_locked();
 }
 
-int Receiver::fd()
+int64_t Receiver::take_hold_off_ns()
 {
-    const Lock lock(lock_);
-    const int descriptor = channel_.link->fd();
-    if (!std::exchange(descriptor_in_use_, true) && blocked())
-        arm();
-    return descriptor;
+    if (!caught_up_)
+        return 0;
+    const Guard guard(lock_);
+    caught_up_ = false;
+    const int64_t hold_off = consult_pacer();
+    return hold_off && channel_.may_poll() ? hold_off : 0;
+}
+
+uint64_t Receiver::advance(uint64_t position, uint64_t finished, bool caught_up)
+{
+    const Guard guard(lock_);
+    ring_.move_to(position);
+    kept_from_ = finished;
+    caught_up_ = caught_up;
+    if (position >= credit_due_ && finished != credit_)
+        give_credit();
+    return credit_due_;
 }
 
 void Receiver::close()
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     sleeper_.close();
     announce_room();
 }
@@ -272,10 +291,10 @@ void Receiver::give_credit()
 void Receiver::keep_distance()
 {
     const uint64_t pauses = read_counter(stats_.stalls) + read_counter(channel_.own.send.messages);
-    if (!pacer_.may_be_trailing(messages(), pauses) || !spinner_.may_spin())
+    if (!pacer_.may_be_trailing(messages(), pauses))
         return;
     const uint64_t lead = read_counter(channel_.peer.send.messages) - messages();
-    if (lead > 0 && lead < Pacer::kSafeLead && !channel_.shares_cpu_with_peer())
+    if (lead > 0 && lead < Pacer::kSafeLead && channel_.may_poll())
         relax_for(Pacer::kShort);
 }
 
@@ -284,56 +303,58 @@ bool Receiver::blocked()
     return channel_.state() == 0 && ring_.peek().state == State::absent;
 }
 
-bool Receiver::consult_pacer()
+int64_t Receiver::consult_pacer()
 {
-    return pacer_.should_hold_off(messages(), ring_.position() + block_bytes_taken_,
-                                  read_counter(channel_.own.send.messages));
+    return pacer_.hold_off_ns(messages(), ring_.position() + block_bytes_taken_,
+                              read_counter(channel_.own.send.messages));
 }
 
 bool Receiver::give_up()
 {
-    if (!descriptor_in_use_)
-        probe_if_idle(messages());
-    const bool empty = descriptor_in_use_ ? arm().has_value() : channel_.state() == 0;
-    channel_.observer.tell(&Observer::found_no_message);
-    return empty;
+    caught_up_ = true;
+    if (channel_.main_descriptor.is_open())
+        return arm_descriptor_locked();
+    probe_if_idle(messages());
+    return channel_.state() == 0;
 }
 
-Direction::Watched Receiver::watch()
+bool Receiver::arm_descriptor_locked()
 {
-    const int64_t hold_off = consult_pacer() ? pacer_.duration() : 0;
-    const auto &stamp = ring_.stamp_word();
-    const uint64_t seen = stamp.load(std::memory_order_relaxed);
-    const bool empty = ring_.means_empty(seen);
-    // After a block this end is likely to send one, and so to collect those that are back.
-    const void *returned =
-        bulk_.empty() ? static_cast<const void *>(&stamp) : channel_.peer.returned;
-    return {empty ? &stamp : nullptr, seen, hold_off, {expected_[0], expected_[1], returned}};
+    uint32_t mark;
+    channel_.main_descriptor.clear();
+    const int64_t limit = arm_bell(mark, true);
+    // If the timer that was just cleared stood for this message, no ring does.
+    if (limit == kAtOnce && channel_.main_descriptor.has_timer())
+        channel_.main_descriptor.signal_at(now_ns());
+    return channel_.main_descriptor.signal_at(limit);
 }
 
-std::optional<uint32_t> Receiver::arm()
+// An event loop that clears its own descriptor asks about room afterwards, and needs no telling.
+int64_t Receiver::arm_bell(uint32_t &mark, bool for_user)
 {
     if (credit_ != ring_.position())
         give_credit();
     Link &link = *channel_.link;
-    const uint32_t mark = link.mark(Bell::descriptor);
-    sleeper_.arm(Bell::descriptor, messages());
+    const std::lock_guard lock(channel_.rings_mutex);
+    mark = link.mark(Bell::descriptor);
+    const int64_t limit = sleeper_.arm(Bell::descriptor, messages());
     if (!blocked()) {
         // What arrived just now may not ring, so an earlier ring has to stand for it.
         link.thin(mark);
-        return std::nullopt;
+        return kAtOnce;
     }
     link.clear(mark);
-    return channel_.state() == 0 ? std::optional(mark) : std::nullopt;
+    // The peer answers before it rings, so this notices any ring for room that was cleared.
+    if (!doorbell::armed(Bell::descriptor, channel_.own.room_request, channel_.peer.room_answer))
+        channel_.announce_room_locally(!for_user);
+    return channel_.state() == 0 ? limit : kAtOnce;
 }
 
-Result<> Receiver::sleep(uint32_t mark, Deadline &deadline)
+Result<> Receiver::sleep(uint32_t mark, Deadline &until)
 {
-    channel_.observer.tell(&Observer::found_no_message);
     channel_.own.blocked.store(1, std::memory_order_relaxed);
-    const Result<> woken = channel_.link->wait(Bell::descriptor, mark, deadline);
-    channel_.own.blocked.store(0, std::memory_order_relaxed);
-    return woken;
+    const ScopeExit woken([&] { channel_.own.blocked.store(0, std::memory_order_relaxed); });
+    return channel_.link->wait(Bell::descriptor, mark, until);
 }
 
 } // namespace hdc

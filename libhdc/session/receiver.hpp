@@ -12,7 +12,7 @@ namespace hdc {
 //
 // While a message is unread, the link's descriptor is readable or about to be: its bell starts out
 // armed, and is cleared only once it is armed again with the ring empty.
-class alignas(kFalseSharingRange) Receiver : public Direction {
+class alignas(kFalseSharingRange) Receiver final : public Direction {
 public:
     // A garbled record counts as a message, so that a receive reports it.
     enum class Next { nothing, message, end };
@@ -53,35 +53,36 @@ public:
     Result<> receive_view(Deadline deadline, hdc_view &view);
     Result<> release_view(const hdc_view &view);
 
-    // Whether a receive would not wait. With `arm`, if it would, the descriptor is left unreadable
-    // until that changes.
-    bool ready(bool arm);
-
     // What a receive would find.
     Next look();
 
-    // For a caller that has found the ring empty and waits in its own way; see Pacer.
-    bool should_hold_off();
+    // Clears the link's descriptor and arms its bell, unless a receive would not wait. The result
+    // is as in Waitable::arm().
+    int64_t arm();
 
-    // Spins for about a microsecond where that makes sense, unless something comes.
-    inline void linger();
+    // The same for the user's descriptor, which must be open. False if a receive would not wait.
+    bool arm_descriptor();
+
+    // For a caller that waits in its own way: whether the ring has been found empty since the last
+    // pause, and how long to pause now; see Pacer.
+    bool caught_up() const { return caught_up_; }
+    int64_t take_hold_off_ns();
 
     // Receives a long message while the peer is still writing it. Gives the size, or -1 if there is
     // no such message or the peer stalls.
-    ssize_t try_copy_along(std::span<std::byte> buffer, Deadline &deadline);
+    ssize_t try_copy_along(std::span<std::byte> buffer);
 
-    // For a caller that awaits room on the descriptor while it leaves messages unread.
-    void thin_rings();
-
-    // From now on, a receive that gives up arms the descriptor.
-    int fd();
+    // For a session whose records are all read in place, through a copy of the ring's reader.
+    // advance() says how far that has got and up to where it has finished, and returns the position
+    // from which it should be called again.
+    ring::Reader reader() const { return ring_; }
+    uint64_t advance(uint64_t position, uint64_t finished, bool caught_up);
 
     // Tells the peer of a close, in memory.
     void close();
 
 private:
     friend Direction;
-    friend class InPlaceReader;
 
     struct Message {
         std::span<const std::byte> bytes;
@@ -122,21 +123,23 @@ private:
     Result<> map_bulk();
     void give_credit();
     bool blocked();
-    bool consult_pacer();
+    int64_t consult_pacer();
     void keep_distance();
+    int64_t arm_bell(uint32_t &mark, bool for_user);
+    bool arm_descriptor_locked();
 
     bool give_up();
-    Watched watch();
-    std::optional<uint32_t> arm();
-    Result<> sleep(uint32_t mark, Deadline &deadline);
+    inline bool prepare(Wait &wait);
+    int64_t arm_for_sleep(uint32_t &mark) override { return arm_bell(mark, false); }
+    Result<> sleep(uint32_t mark, Deadline &until) override;
 
     ring::Reader ring_;
     uint64_t credit_due_;
     uint64_t credit_ = 0;
-    uint64_t kept_from_ = UINT64_MAX; // no credit is given past this; see InPlaceReader
+    uint64_t kept_from_ = UINT64_MAX; // no credit is given past this; see advance()
     uint64_t room_events_ = 0;
     uint64_t block_bytes_taken_ = 0;
-    bool descriptor_in_use_ = false;
+    Relaxed<bool> caught_up_{false};
     std::span<const std::byte> bulk_;
     const std::byte *expected_[2] = {ring_.payload(), ring_.payload()}; // first and last byte
     Pacer pacer_;

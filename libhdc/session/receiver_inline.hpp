@@ -128,19 +128,4 @@ namespace hdc {
     return entered && drop_view(view);
 }
 
-[[gnu::always_inline]] inline void Receiver::linger()
-{
-    if (!spinner_.may_spin() || channel_.shares_cpu_with_peer())
-        return;
-    const Watched watched = [&] {
-        const Lock lock(lock_);
-        return watch();
-    }();
-    if (watched.hold_off_ns)
-        relax_for(watched.hold_off_ns);
-    for (unsigned left = Spinner::kLingeringPolls; watched.word && left > 0 && !watched.changed();
-         left--)
-        cpu_relax();
-}
-
 } // namespace hdc

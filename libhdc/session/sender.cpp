@@ -30,10 +30,7 @@ Failure stale_loan()
 } // namespace
 
 Sender::Sender(Channel &channel)
-    : Direction(
-          channel, channel.own.send,
-          {channel.peer.data_request, channel.own.data_answer, doorbell::bit(Bell::descriptor)},
-          {channel.own.room_request, channel.peer.room_answer, 0}),
+    : Direction(channel, Role::sender),
       ring_(channel.link->front(Side::own) + kRingOffset, page_size() - kRingOffset),
       ring_limit_(std::min(ring::kMaxMessage, channel.settings.max_message_size)),
       peer_gone_(channel.peer_gone), blocks_(channel)
@@ -42,7 +39,7 @@ Sender::Sender(Channel &channel)
 
 void Sender::wake()
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     wake_peer();
 }
 
@@ -68,8 +65,8 @@ void Sender::announce_filling(ring::Reservation slot, size_t size)
         wake_peer();
 }
 
-template <class Timer, class Fill>
-[[gnu::always_inline]] inline void Sender::post_copy_in_block(size_t size, Timer &stopwatch,
+template <class Stopwatch, class Fill>
+[[gnu::always_inline]] inline void Sender::post_copy_in_block(size_t size, Stopwatch &stopwatch,
                                                               Fill fill)
 {
     hdc_loan loan;
@@ -99,8 +96,8 @@ template <class Timer, class Fill>
     });
 }
 
-template <class Timer, class Fill>
-[[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Timer &stopwatch,
+template <class Stopwatch, class Fill>
+[[gnu::always_inline]] inline Result<bool> Sender::try_send(size_t size, Stopwatch &stopwatch,
                                                             Fill fill)
 {
     const bool in_ring = size <= ring_limit_;
@@ -176,14 +173,14 @@ Result<size_t> Sender::send_batch(std::span<const iovec> messages, Deadline dead
 
 Result<> Sender::take_loan(size_t size, Deadline deadline, hdc_loan &loan)
 {
-    return trace::with_stopwatch<HDC_OP_SEND>([&]<class Timer>(Timer &stopwatch) {
+    return trace::with_stopwatch<HDC_OP_SEND>([&]<class Stopwatch>(Stopwatch &stopwatch) {
         return retry(*this, deadline, stopwatch, [&]() -> Result<bool> {
             if (!HDC_TRY(make_room({Need::Kind::loan, size})))
                 return false;
             blocks_.take(size, loan);
             count(stats_.blocks_held);
-            if constexpr (Timer::kRunning)
-                loan_wait_ns_ += stopwatch.timing().phase_ns[Timer::room];
+            if constexpr (Stopwatch::kRunning)
+                loan_wait_ns_ += stopwatch.timing().phase_ns[Stopwatch::room];
             return true;
         });
     });
@@ -217,34 +214,55 @@ Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
 Result<> Sender::return_loan(const hdc_loan &loan)
 {
     HDC_TRY(channel_.origin.check());
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     if (!blocks_.lent(loan))
         return stale_loan();
     blocks_.give_back(loan);
     count(stats_.blocks_held, -1);
+    channel_.announce_room_locally(true);
     return {};
 }
 
 Result<> Sender::await_room(Deadline deadline)
 {
     trace::NoStopwatch<HDC_OP_SEND> stopwatch;
-    return retry(*this, deadline, stopwatch, [&] { return make_room(unmet_); });
+    return retry(*this, deadline, stopwatch, [&]() -> Result<bool> {
+        HDC_TRY(check_peer());
+        return !blocked();
+    });
 }
 
-bool Sender::ready(bool arm)
+Result<> Sender::await_record(size_t payload, Deadline &deadline)
 {
-    const Lock lock(lock_);
-    if (!blocked())
-        return true;
-    if (!arm)
-        return false;
-    sleeper_.arm(Bell::descriptor, messages());
+    trace::NoStopwatch<HDC_OP_SEND> stopwatch;
+    return retry(*this, deadline, stopwatch,
+                 [&] { return make_room({Need::Kind::record, payload}); });
+}
+
+bool Sender::ready()
+{
+    const Guard guard(lock_);
     return !blocked();
+}
+
+int64_t Sender::arm()
+{
+    const Guard guard(lock_);
+    return blocked() ? arm_bell() : kAtOnce;
+}
+
+void Sender::arm_descriptor()
+{
+    const Guard guard(lock_);
+    if (blocked())
+        arm_descriptor_locked();
+    else
+        channel_.room_descriptor.signal();
 }
 
 void Sender::trim()
 {
-    const Lock lock(lock_);
+    const Guard guard(lock_);
     blocks_.trim();
 }
 
@@ -308,40 +326,75 @@ Failure Sender::too_big(size_t size) const
                 channel_.settings.max_message_size);
 }
 
-// A failure is no reason to wait.
+// A failure is no reason to wait, so whatever is wrong is left for the send to find.
 bool Sender::blocked()
 {
-    return !make_room(unmet_).value_or(true);
+    const auto ring_full = [&](size_t payload) {
+        return ring_.take_credit(channel_.peer.credit.load(std::memory_order_acquire)) &&
+               !ring_.has_credit_for(payload);
+    };
+    if (channel_.state() != 0)
+        return false;
+    if (unmet_.kind == Need::Kind::record)
+        return ring_full(unmet_.size);
+    return (unmet_.kind == Need::Kind::copied_block &&
+            (blocks_.window_full(unmet_.size) || ring_full(sizeof(BlockNote)))) ||
+           blocks_.exhausted(unmet_.size);
+}
+
+int64_t Sender::arm_bell()
+{
+    const int64_t limit = sleeper_.arm(Bell::descriptor, messages());
+    // Either Receiver::arm_bell() sees this, or we see the room whose ring that has cleared.
+    channel_.room_awaited = true;
+    return blocked() ? limit : kAtOnce;
+}
+
+bool Sender::arm_descriptor_locked()
+{
+    Poller &descriptor = channel_.room_descriptor;
+    channel_.thin_rings();
+    descriptor.clear();
+    channel_.link->probe(); // in case that was the edge of a hang-up
+    const bool armed = descriptor.signal_at(arm_bell());
+    if (!armed)
+        descriptor.signal();
+    return armed;
 }
 
 bool Sender::give_up()
 {
-    channel_.observer.tell(&Observer::found_no_room);
+    if (Observer *member = channel_.observer.get())
+        member->found_no_room();
+    if (channel_.room_descriptor.is_open())
+        return arm_descriptor_locked();
     probe_if_idle(channel_.peer.room_events.load(std::memory_order_relaxed));
     return channel_.state() == 0;
 }
 
-Direction::Watched Sender::watch()
+bool Sender::prepare(Wait &wait)
 {
-    const auto &events = channel_.peer.room_events;
-    const uint64_t seen = events.load(std::memory_order_acquire);
     // The peer has plenty to read, and polling its progress would only slow it.
-    return {.word = blocked() ? &events : nullptr, .seen = seen, .hold_off_ns = Pacer::kShort};
+    wait.hold_off_ns = Pacer::kShort;
+    wait.word = &channel_.peer.room_events;
+    wait.seen = wait.word->load(std::memory_order_acquire);
+    std::ranges::fill(wait.prefetched, wait.word);
+    return blocked();
 }
 
-std::optional<uint32_t> Sender::arm()
+int64_t Sender::arm_for_sleep(uint32_t &mark)
 {
-    const uint32_t mark = channel_.link->mark(Bell::room);
-    sleeper_.arm(Bell::room, messages());
-    return blocked() ? std::optional(mark) : std::nullopt;
+    mark = channel_.link->mark(Bell::room);
+    const int64_t limit = sleeper_.arm(Bell::room, messages());
+    if (!blocked())
+        return kAtOnce;
+    const bool lent = read_counter(stats_.blocks_held) > 0;
+    return lent ? std::min(limit, now_ns() + kOwnLoanCheckInterval) : limit;
 }
 
-Result<> Sender::sleep(uint32_t mark, Deadline &deadline)
+Result<> Sender::sleep(uint32_t mark, Deadline &until)
 {
-    if (read_counter(stats_.blocks_held) == 0)
-        return channel_.link->wait(Bell::room, mark, deadline);
-    Deadline soon(std::min(deadline.remaining_ns(), kOwnLoanCheckInterval));
-    return channel_.link->wait(Bell::room, mark, soon);
+    return channel_.link->wait(Bell::room, mark, until);
 }
 
 } // namespace hdc

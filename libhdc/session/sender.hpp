@@ -9,7 +9,7 @@
 namespace hdc {
 
 // The sending half of a session. Any thread may call it.
-class alignas(kFalseSharingRange) Sender : public Direction {
+class alignas(kFalseSharingRange) Sender final : public Direction {
 public:
     enum class FastResult { declined, sent, sent_but_peer_waits };
 
@@ -57,19 +57,44 @@ public:
     Result<> send_loan(const hdc_loan &loan, size_t size, Deadline deadline);
     Result<> return_loan(const hdc_loan &loan);
 
-    // These concern the send or loan that last found no room. With `arm`, room that comes later
-    // rings the descriptor's bell.
+    // These concern the send or loan that last found no room, and neither allocate nor commit
+    // memory. arm() is for the link's descriptor, and its result is as in Waitable::arm().
     Result<> await_room(Deadline deadline);
-    bool ready(bool arm);
+    bool ready();
+    int64_t arm();
+
+    // The same for the user's descriptor for room, which must be open.
+    void arm_descriptor();
+
+    // For a session whose records are all filled in place, and posted in any order. The caller
+    // holds lock(), except in await_record(), after which that record fitted for a moment.
+    BiasedLock &lock() { return lock_; }
+    [[gnu::always_inline]] bool fits(size_t payload) const { return ring_.fits(payload); }
+    [[gnu::always_inline]] ring::Reservation reserve(size_t payload)
+    {
+        return ring_.reserve(payload);
+    }
+    Result<> await_record(size_t payload, Deadline &deadline);
+
+    // Zero while the peer is there and wants no attention.
+    [[gnu::always_inline]] uint32_t needs_attention() const
+    {
+        return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
+    }
+
+    // The outcome of a post that has just been made.
+    [[gnu::always_inline]] FastResult sent() const
+    {
+        return waker_.attention() ? FastResult::sent_but_peer_waits : FastResult::sent;
+    }
 
     void trim();
 
     // Returns once no send is in progress.
-    void drain() { const Lock lock(lock_); }
+    void drain() { const Guard guard(lock_); }
 
 private:
     friend Direction;
-    friend class InPlaceWriter;
 
     // What an operation needs before it can go ahead.
     struct Need {
@@ -83,32 +108,22 @@ private:
     static constexpr auto kLookingPhase = trace::Phases<HDC_OP_SEND>::find;
     static constexpr auto kWaitingPhase = trace::Phases<HDC_OP_SEND>::room;
 
-    // Zero while the peer is there and wants no attention.
-    [[gnu::always_inline]] uint32_t needs_attention() const
-    {
-        return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
-    }
-
     [[gnu::always_inline]] bool needs_slow_path() const
     {
         return needs_attention() | trace::timing_wanted<HDC_OP_SEND>();
     }
 
-    [[gnu::always_inline]] FastResult sent() const
-    {
-        return waker_.attention() ? FastResult::sent_but_peer_waits : FastResult::sent;
-    }
-
     template <class Fill>
     Result<> send_filled(size_t size, Deadline &deadline, Fill fill);
-    template <class Timer, class Fill>
-    Result<bool> try_send(size_t size, Timer &stopwatch, Fill fill);
-    template <class Timer, class Fill>
-    void post_in_ring(size_t size, Timer &stopwatch, Fill fill);
-    template <class Timer, class Fill>
-    void post_block(const hdc_loan &loan, size_t size, bool copied, Timer &stopwatch, Fill fill);
-    template <class Timer, class Fill>
-    void post_copy_in_block(size_t size, Timer &stopwatch, Fill fill);
+    template <class Stopwatch, class Fill>
+    Result<bool> try_send(size_t size, Stopwatch &stopwatch, Fill fill);
+    template <class Stopwatch, class Fill>
+    void post_in_ring(size_t size, Stopwatch &stopwatch, Fill fill);
+    template <class Stopwatch, class Fill>
+    void post_block(const hdc_loan &loan, size_t size, bool copied, Stopwatch &stopwatch,
+                    Fill fill);
+    template <class Stopwatch, class Fill>
+    void post_copy_in_block(size_t size, Stopwatch &stopwatch, Fill fill);
     void announce_filling(ring::Reservation slot, size_t size);
 
     Result<bool> make_room(Need need);
@@ -119,10 +134,13 @@ private:
     Failure too_big(size_t size) const;
     bool blocked();
 
+    int64_t arm_bell();
+    bool arm_descriptor_locked();
+
     bool give_up();
-    Watched watch();
-    std::optional<uint32_t> arm();
-    Result<> sleep(uint32_t mark, Deadline &deadline);
+    bool prepare(Wait &wait);
+    int64_t arm_for_sleep(uint32_t &mark) override;
+    Result<> sleep(uint32_t mark, Deadline &until) override;
 
     ring::Writer ring_;
     const size_t ring_limit_;

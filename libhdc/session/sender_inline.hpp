@@ -6,8 +6,9 @@
 // The steps that every send is made of, and the fast path through them.
 namespace hdc {
 
-template <class Timer, class Fill>
-[[gnu::always_inline]] inline void Sender::post_in_ring(size_t size, Timer &stopwatch, Fill fill)
+template <class Stopwatch, class Fill>
+[[gnu::always_inline]] inline void Sender::post_in_ring(size_t size, Stopwatch &stopwatch,
+                                                        Fill fill)
 {
     const size_t payload = ring::message_payload(size);
     const ring::Reservation slot = ring_.reserve(payload);
@@ -22,9 +23,9 @@ template <class Timer, class Fill>
     count_message(size);
 }
 
-template <class Timer, class Fill>
+template <class Stopwatch, class Fill>
 [[gnu::always_inline]] inline void Sender::post_block(const hdc_loan &loan, size_t size,
-                                                      bool copied, Timer &stopwatch, Fill fill)
+                                                      bool copied, Stopwatch &stopwatch, Fill fill)
 {
     const ring::Reservation slot = ring_.reserve(sizeof(BlockNote));
     blocks_.hand_over(loan, size, copied).store(slot.payload());

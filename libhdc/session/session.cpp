@@ -41,42 +41,86 @@ Result<> Session::prepare(Link &link)
 }
 
 Session::Session(std::unique_ptr<Link> prepared, const Parameters &parameters)
-    : channel(make_channel(std::move(prepared), parameters)), sender(channel), receiver(channel)
+    : channel_(make_channel(std::move(prepared), parameters)), sender(channel_), receiver(channel_)
 {
 }
 
-unsigned Session::poll(unsigned wanted, bool arm)
+// An epoll set hides the error that a socket shows when its peer goes with rings unread.
+Result<int> Session::fd()
 {
-    // Arming the receiver clears the descriptor of old rings for room too, so it comes first.
-    const bool can_receive = receiver.ready(arm);
-    const bool can_send = (wanted & HDC_READY_SEND) && sender.ready(arm);
-    // An unread message keeps the descriptor from being cleared, and a full one gives no more
-    // edges.
-    if (arm && can_receive && (wanted & HDC_READY_SEND) && !can_send)
-        receiver.thin_rings();
-    return wanted & ((can_receive ? HDC_READY_RECV : 0) | (can_send ? HDC_READY_SEND : 0));
+    Poller &descriptor = channel_.main_descriptor;
+    if (!descriptor.is_open()) {
+        HDC_TRY(descriptor.open(bell_fd(), Poller::kLevel));
+        receiver.arm_descriptor();
+    }
+    return descriptor.fd();
+}
+
+Result<int> Session::room_fd()
+{
+    Poller &descriptor = channel_.room_descriptor;
+    if (!descriptor.can_signal()) {
+        HDC_TRY(descriptor.open(bell_fd(), Poller::kEdge));
+        HDC_TRY(descriptor.enable_signal());
+        sender.arm_descriptor();
+    }
+    return descriptor.fd();
+}
+
+// Here and in arm(), the receiver comes first, since it clears the descriptor of rings for room
+// too.
+Result<unsigned> Session::poll(unsigned wanted)
+{
+    Poller &descriptor = channel_.main_descriptor;
+    HDC_TRY(descriptor.open(bell_fd(), Poller::kLevel));
+    const unsigned can_receive = receiver.arm_descriptor() ? 0 : HDC_READY_RECV;
+    if (!(wanted & HDC_READY_SEND) || sender.ready())
+        return wanted & (can_receive | HDC_READY_SEND);
+    HDC_TRY(descriptor.enable_signal());
+    if (can_receive)
+        channel_.thin_rings();
+    return wanted & (can_receive | (descriptor.signal_at(sender.arm()) ? 0 : HDC_READY_SEND));
+}
+
+int64_t Session::arm(Interest interest)
+{
+    int64_t limit = receiver.arm();
+    if (limit == kAtOnce) {
+        if (receiver.look() == Receiver::Next::end ? interest.end : interest.message)
+            return kAtOnce;
+        channel_.thin_rings();
+        limit = kNever;
+    }
+    return interest.room ? std::min(limit, sender.arm()) : limit;
 }
 
 Result<> Session::check_alive()
 {
-    channel.link->probe();
-    if (const int state = channel.state())
-        return channel.failure(state);
+    channel_.link->probe();
+    if (const int state = channel_.state())
+        return channel_.failure(state);
     return {};
 }
 
 hdc_session_stats Session::stats() const
 {
     hdc_session_stats both;
-    copy_end_stats(both.own, channel.own);
-    copy_end_stats(both.peer, channel.peer);
+    copy_end_stats(both.own, channel_.own);
+    copy_end_stats(both.peer, channel_.peer);
+    return both;
+}
+
+hdc_anticipation Session::anticipation() const
+{
+    hdc_anticipation both;
+    copy_counters(both, channel_.own.anticipation);
     return both;
 }
 
 // The peer takes the flag to mean that no message follows, so sends in progress finish first.
 bool Session::notify_close()
 {
-    if (!channel.end(ESHUTDOWN))
+    if (!channel_.end(ESHUTDOWN))
         return false;
     sender.drain();
     receiver.close();
@@ -86,22 +130,22 @@ bool Session::notify_close()
 void Session::shut_down()
 {
     if (notify_close())
-        channel.link->hang_up();
+        channel_.link->hang_up();
 }
 
 void Session::close(Session *session)
 {
-    if (!session || session->channel.origin.inherited())
+    if (!session || session->channel_.origin.inherited())
         return;
     trace::Stopwatch<HDC_OP_CLOSE> stopwatch;
-    const hdc_session_info info = session->channel.info;
-    session->channel.observer.clear();
+    const hdc_session_info info = session->channel_.info;
+    session->channel_.observer.clear();
     const bool was_open = session->notify_close();
     stopwatch.lap(stopwatch.notify);
     if (was_open)
-        session->channel.link->hang_up();
+        session->channel_.link->hang_up();
     stopwatch.lap(stopwatch.wake);
-    session->channel.link->release();
+    session->channel_.link->release();
     stopwatch.lap(stopwatch.release);
     delete session;
     stopwatch.lap(stopwatch.unmap);

@@ -5,8 +5,11 @@
 #include "base/fork.hpp"
 
 #include <array>
+#include <bit>
 #include <cinttypes>
 #include <cstdio>
+#include <cstring>
+#include <hdc/queue.h>
 #include <mutex>
 #include <string_view>
 
@@ -53,6 +56,15 @@ std::mutex sink_mutex;
 Sink sink;
 std::atomic<bool> sink_set;
 
+struct Unflushed {
+    uint64_t id;
+    uint64_t size;
+    hdc_timing timing;
+    char name[HDC_QUEUE_NAME_MAX + 1];
+};
+
+constinit thread_local Unflushed unflushed[HDC_OP_COUNT]{};
+
 Sink current_sink()
 {
     const ForkBarrier barrier;
@@ -86,7 +98,29 @@ void describe(FILE *out, const hdc_slow_report &report)
         std::fprintf(out, "; %" PRIu32 " more went unreported", report.suppressed);
 }
 
+void deliver(unsigned operation, const Unflushed &slow)
+{
+    char text[1024] = "";
+    const hdc_slow_report report{
+        .operation = operation,
+        .suppressed = operations[operation].suppressed.exchange(0, std::memory_order_relaxed),
+        .id = slow.id,
+        .name = slow.name,
+        .size = slow.size,
+        .timing = slow.timing,
+        .text = text,
+    };
+    if (FILE *out = fmemopen(text, sizeof text, "w")) {
+        describe(out, report);
+        std::fclose(out);
+    }
+    if (const Sink target = current_sink(); target.callback)
+        target.callback(target.context, &report);
+}
+
 } // namespace
+
+constinit thread_local unsigned unflushed_operations;
 
 const char *operation_name(hdc_operation operation)
 {
@@ -130,22 +164,23 @@ void log_slow(hdc_operation operation, const Subject &subject, const hdc_timing 
         state.suppressed.fetch_add(1, std::memory_order_relaxed);
         return;
     }
-    char text[1024] = "";
-    const hdc_slow_report report{
-        .operation = operation,
-        .suppressed = state.suppressed.exchange(0, std::memory_order_relaxed),
-        .id = subject.id,
-        .name = subject.name,
-        .size = subject.size,
-        .timing = timing,
-        .text = text,
-    };
-    if (FILE *out = fmemopen(text, sizeof text, "w")) {
-        describe(out, report);
-        std::fclose(out);
+    Unflushed &slow = unflushed[operation] = {subject.id, subject.size, timing, ""};
+    std::strncpy(slow.name, subject.name, HDC_QUEUE_NAME_MAX);
+    unflushed_operations |= 1U << operation;
+}
+
+// The callback's own calls may log more, and may replace the message of the call that was slow.
+void deliver_reports()
+{
+    const NoCancel no_cancel;
+    char message[kMessageCapacity];
+    std::snprintf(message, sizeof message, "%s", error_message());
+    while (unflushed_operations) {
+        const int operation = std::countr_zero(unflushed_operations);
+        unflushed_operations &= unflushed_operations - 1;
+        deliver(operation, Unflushed(unflushed[operation]));
     }
-    if (const Sink target = current_sink(); target.callback)
-        target.callback(target.context, &report);
+    std::ignore = fail(0, "%s", message);
 }
 
 } // namespace hdc::trace

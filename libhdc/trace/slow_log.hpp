@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/tls.hpp"
 #include "trace/probes.hpp"
 
 namespace hdc::trace {
@@ -12,6 +13,18 @@ uint64_t threshold_ns(hdc_operation operation);
 void set_threshold(hdc_operation operation, uint64_t ns);
 
 void set_log_callback(hdc_log_callback *callback, void *context);
+
+// Keeps a report for flush_log(), since locks may be held here and the callback may make any call.
 void log_slow(hdc_operation operation, const Subject &subject, const hdc_timing &timing);
+
+HDC_FAST_TLS extern constinit thread_local unsigned unflushed_operations; // a bit for each
+void deliver_reports();
+
+// Call just before returning to the user.
+[[gnu::always_inline]] inline void flush_log()
+{
+    if (unflushed_operations) [[unlikely]]
+        deliver_reports();
+}
 
 } // namespace hdc::trace

@@ -49,7 +49,7 @@ public:
     const hdc_timing &timing() const { return timing_; }
     bool slow() const { return timing_.total_ns > threshold_ns(operation); }
 
-    // Fires the probe and logs a slow operation. The log calls the user, so hold no lock.
+    // Fires the probe and logs a slow operation.
     void report(const Subject &subject) const
     {
         fire_probe(operation, subject, timing_);

@@ -17,27 +17,27 @@ public:
     // A writer of short messages that is this many ahead is out of the reader's way.
     static constexpr uint64_t kSafeLead = 256;
 
-    // Ask whenever the ring is found empty, with the totals so far.
-    bool should_hold_off(uint64_t received, uint64_t bytes_so_far, uint64_t sent)
+    // Ask whenever the ring is found empty, with the totals so far. Mostly it gives 0.
+    int64_t hold_off_ns(uint64_t received, uint64_t bytes_so_far, uint64_t sent)
     {
         const uint64_t messages = received - std::exchange(received_, received);
         const uint64_t bytes = bytes_so_far - std::exchange(bytes_, bytes_so_far);
         const bool streaming = messages >= kStreamMessages && bytes >= kStreamBytes;
-        duration_ =
+        const int64_t duration =
             messages >= kTorrentMessages && bytes <= messages * kShortRecord ? kLong : kShort;
         if (std::exchange(sent_, sent) != sent) {
             waits_to_trial_ = trial_interval_;
-            return false;
+            return 0;
         }
         if (streaming) {
             waits_to_trial_ = trial_interval_ = kShortestTrialInterval;
-            return true;
+            return duration;
         }
         // A reader on the writer's heels sees no stream, so it has to try now and then.
         if (--waits_to_trial_ > 0)
-            return false;
+            return 0;
         waits_to_trial_ = trial_interval_ = std::min(2 * trial_interval_, kLongestTrialInterval);
-        return true;
+        return duration;
     }
 
     // A reader can also trail its writer so closely that they slow each other, and yet never find
@@ -48,8 +48,6 @@ public:
         return std::exchange(pauses_, pauses) == pauses && messages >= kTorrentMessages;
     }
 
-    int64_t duration() const { return duration_; }
-
 private:
     static constexpr uint64_t kTorrentMessages = 128;
     static constexpr uint64_t kShortRecord = 4 * kCacheLine;
@@ -58,7 +56,6 @@ private:
     static constexpr unsigned kShortestTrialInterval = 8;
     static constexpr unsigned kLongestTrialInterval = 4096;
 
-    int64_t duration_ = kShort;
     uint64_t received_ = 0;
     uint64_t bytes_ = 0;
     uint64_t sent_ = 0;

@@ -2,57 +2,51 @@
 #pragma once
 
 #include "base/cpu.hpp"
+#include "base/relaxed.hpp"
 
 #include <hdc/hdc.h>
 #include <sched.h>
 
 namespace hdc {
 
-// The part of a wait that comes before sleeping. It spins, or yields to a peer on the same core,
-// for as long as a sleep and a wake-up would take, but only while that has been paying off.
-// Threads may share one: a lost update only spoils a guess.
+// How a waitable can be awaited without sleeping. Yielding suits a peer that shares this core.
+enum class Spin { useless, poll, yield };
+
+// The part of a wait that comes before sleeping. It spins for as long as a sleep and a wake-up
+// would take, but only while that has been paying off. Threads may share one: a lost update only
+// spoils a guess.
 class Spinner {
 public:
-    // A spin this short costs little next to a sleep, so it need not have been paying off.
-    static constexpr unsigned kLingeringPolls = 64;
-
     explicit Spinner(hdc_wait_policy policy) : policy_(policy) {}
 
-    bool never_sleeps() const { return policy_ == HDC_WAIT_SPIN; }
+    hdc_wait_policy policy() const { return policy_; }
 
-    bool may_spin() const { return policy_ != HDC_WAIT_SLEEP; }
-
-    // Ask once for each wait.
-    bool worth_trying()
+    // Says whether `ready` came true in time. It first looks away for `hold_off_ns`; see Pacer.
+    template <class Ready>
+    [[gnu::always_inline]] bool spin(Ready ready, Spin kind, int64_t hold_off_ns,
+                                     Deadline &deadline)
     {
-        if (policy_ != HDC_WAIT_ADAPTIVE)
-            return never_sleeps();
-        const unsigned skips = skips_.load(std::memory_order_relaxed);
-        if (skips > 0)
-            skips_.store(skips - 1, std::memory_order_relaxed);
-        return skips == 0;
-    }
-
-    // Says whether `changed` came true in time.
-    template <class Changed>
-    [[gnu::always_inline]] bool spin(Changed changed, bool same_cpu, Deadline &deadline)
-    {
-        const bool paid = same_cpu ? yield_until(changed, deadline) : poll_until(changed, deadline);
-        const unsigned penalty = penalty_.load(std::memory_order_relaxed);
+        if (!worth_trying(kind))
+            return false;
+        if (hold_off_ns && kind == Spin::poll)
+            relax_for(hold_off_ns);
+        const bool paid =
+            kind == Spin::yield ? yield_until(ready, deadline) : poll_until(ready, deadline);
+        const unsigned penalty = penalty_;
         if (!paid) {
-            skips_.store(penalty, std::memory_order_relaxed);
-            penalty_.store(std::min(2 * penalty + 1, kMostSkips), std::memory_order_relaxed);
+            skips_ = penalty;
+            penalty_ = std::min(2 * penalty + 1, kMostSkips);
         } else if (penalty > 0) {
-            penalty_.store(penalty / 2, std::memory_order_relaxed);
+            penalty_ = penalty / 2;
         }
         return paid;
     }
 
     // After a sleep that a spin would have saved, spin again soon.
-    void note_sleep(int64_t rough_duration_ns)
+    void note_sleep(int64_t duration_ns)
     {
-        if (rough_duration_ns < kSpinLimit)
-            skips_.store(skips_.load(std::memory_order_relaxed) / 2, std::memory_order_relaxed);
+        if (duration_ns < kSpinLimit)
+            skips_ = skips_ / 2;
     }
 
 private:
@@ -65,12 +59,22 @@ private:
     static constexpr int64_t kYieldBanFactor = 32;
     static constexpr int64_t kLongestYieldBan = 100 * kMillisecond;
 
-    template <class Changed>
-    [[gnu::always_inline]] bool poll_until(Changed changed, Deadline &deadline)
+    [[gnu::always_inline]] bool worth_trying(Spin kind)
+    {
+        if (policy_ != HDC_WAIT_ADAPTIVE || kind == Spin::useless)
+            return policy_ == HDC_WAIT_SPIN;
+        const unsigned skips = skips_;
+        if (skips > 0)
+            skips_ = skips - 1;
+        return skips == 0;
+    }
+
+    template <class Ready>
+    [[gnu::always_inline]] bool poll_until(Ready ready, Deadline &deadline)
     {
         for (int64_t start = 0;;) {
             for (int polls = 0; polls < kPollsPerClockRead; polls++) {
-                if (changed())
+                if (ready())
                     return true;
                 cpu_relax();
             }
@@ -82,19 +86,18 @@ private:
         }
     }
 
-    template <class Changed>
-    bool yield_until(Changed changed, Deadline &deadline)
+    template <class Ready>
+    bool yield_until(Ready ready, Deadline &deadline)
     {
         const int64_t start = rough_ns();
-        if (start < no_yield_before_.load(std::memory_order_relaxed) && !never_sleeps())
+        if (start < no_yield_before_ && policy_ != HDC_WAIT_SPIN)
             return false;
         for (;;) {
             sched_yield();
             const int64_t spent = rough_ns() - start;
             if (spent > kWastedYield)
-                no_yield_before_.store(start + std::min(spent * kYieldBanFactor, kLongestYieldBan),
-                                       std::memory_order_relaxed);
-            if (changed())
+                no_yield_before_ = start + std::min(spent * kYieldBanFactor, kLongestYieldBan);
+            if (ready())
                 return true;
             if (spent > kSpinLimit || deadline.passed())
                 return false;
@@ -102,9 +105,9 @@ private:
     }
 
     const hdc_wait_policy policy_;
-    std::atomic<unsigned> skips_ = 0;
-    std::atomic<unsigned> penalty_ = 0;
-    std::atomic<int64_t> no_yield_before_ = 0;
+    Relaxed<unsigned> skips_{0};
+    Relaxed<unsigned> penalty_{0};
+    Relaxed<int64_t> no_yield_before_{0};
 };
 
 } // namespace hdc

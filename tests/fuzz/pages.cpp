@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // Any calls on a session whose peer writes anything to its pages.
 #include "fuzz/rogue.hpp"
-#include "session/in_place_reader.hpp"
+#include "mailbox/slot_reader.hpp"
 
 #include <deque>
 #include <hdc/mailbox.h>
@@ -9,7 +9,7 @@
 namespace hdc::fuzz {
 namespace {
 
-// Enough calls in a row to bias a gate, which opens the fast paths.
+// Enough calls in a row to bias a lock, which opens the fast paths.
 constexpr int kCallsForBias = 140;
 
 // Reads both ends, which fault if they are outside the session's memory.
@@ -204,7 +204,7 @@ public:
           payload_(8 + input.one_of<size_t>({HDC_MAILBOX_MAX_SLOT_SIZE, 0, 48, 300})),
           rogue_(new Rogue(input)),
           session_(Rogue::open_session(std::unique_ptr<Rogue>(rogue_), HDC_WAIT_SLEEP)),
-          reader_(session_->receiver, payload_)
+          reader_(*session_, payload_)
     {
     }
 
@@ -235,7 +235,7 @@ public:
 private:
     void take()
     {
-        InPlaceReader::Record taken;
+        mailbox::SlotReader::Record taken;
         if (!reader_.peek(taken) && !reader_.find_next(taken).value_or(false))
             return;
         reader_.take(taken);
@@ -254,7 +254,7 @@ private:
             held_.pop_front();
         }
         last_is_held_ &= !held_.empty();
-        reader_.give_credit();
+        reader_.update_session();
         require(reader_.holds_any() || held_.empty());
     }
 
@@ -262,7 +262,7 @@ private:
     const size_t payload_;
     Rogue *rogue_;
     OwnedSession session_;
-    InPlaceReader reader_;
+    mailbox::SlotReader reader_;
     std::deque<uint64_t> held_;
     bool last_is_held_ = false;
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/eventfd.hpp"
 #include "fuzz/fuzz.hpp"
 #include "session/session.hpp"
 
@@ -36,7 +37,7 @@ private:
     uint32_t mark(Bell) override;
     Result<> wait(Bell, uint32_t, Deadline &) override { return {}; }
     void clear(uint32_t) override {}
-    int fd() override { return 0; }
+    int fd() override { return silent_.get(); }
     void hang_up() override {}
     void release() override {}
     Result<Mapping> make_bulk_mapping(Side side, size_t size) override;
@@ -49,6 +50,7 @@ private:
     void write_control_word();
 
     Input &input_;
+    Fd silent_ = *create_eventfd();
     std::atomic<uint32_t> gone_ = 0;
     uint64_t position_ = 0;
     uint64_t block_bytes_taken_ = 0;

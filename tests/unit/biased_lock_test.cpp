@@ -9,18 +9,20 @@
 namespace hdc::test {
 namespace {
 
-using InnerLock = BiasedLock<LockLevel::inner>;
+struct InnerLock : BiasedLock {
+    InnerLock() : BiasedLock(LockLevel::direction) {}
+};
 
-bool is_biased_to_this_thread(const InnerLock &gate)
+bool is_biased_to_this_thread(InnerLock &lock)
 {
-    return static_cast<bool>(InnerLock::FastGuard(gate));
+    return static_cast<bool>(FastGuard(lock));
 }
 
-void earn_bias(InnerLock &gate)
+void earn_bias(InnerLock &lock)
 {
-    for (int turn = 0; turn < 100'000 && !is_biased_to_this_thread(gate); turn++)
-        const InnerLock::Lock lock(gate);
-    ASSERT_TRUE(is_biased_to_this_thread(gate));
+    for (int turn = 0; turn < 100'000 && !is_biased_to_this_thread(lock); turn++)
+        const Guard guard(lock);
+    ASSERT_TRUE(is_biased_to_this_thread(lock));
 }
 
 class WithMembarrier : public testing::Test {
@@ -36,29 +38,29 @@ using BiasedLocks = WithMembarrier;
 
 TEST_F(BiasedLocks, PassesFromThreadToThread)
 {
-    InnerLock gate;
-    EXPECT_FALSE(is_biased_to_this_thread(gate));
-    earn_bias(gate);
+    InnerLock lock;
+    EXPECT_FALSE(is_biased_to_this_thread(lock));
+    earn_bias(lock);
     std::thread([&] {
-        EXPECT_FALSE(is_biased_to_this_thread(gate));
-        earn_bias(gate);
+        EXPECT_FALSE(is_biased_to_this_thread(lock));
+        earn_bias(lock);
     }).join();
-    EXPECT_FALSE(is_biased_to_this_thread(gate));
-    earn_bias(gate);
+    EXPECT_FALSE(is_biased_to_this_thread(lock));
+    earn_bias(lock);
 }
 
 TEST_F(BiasedLocks, KeepsAThreadOutWhileItsOwnerIsInside)
 {
-    InnerLock gate;
-    earn_bias(gate);
+    InnerLock lock;
+    earn_bias(lock);
     std::atomic<pid_t> task = 0;
     std::atomic<bool> entered = false;
     std::thread intruder;
     {
-        const InnerLock::Lock lock(gate);
+        const Guard guard(lock);
         intruder = std::thread([&] {
             task = gettid();
-            const InnerLock::Lock second(gate);
+            const Guard second(lock);
             entered = true;
         });
         EXPECT_TRUE(eventually([&] { return entered || (task && asleep(task)); }));
@@ -70,20 +72,20 @@ TEST_F(BiasedLocks, KeepsAThreadOutWhileItsOwnerIsInside)
 
 TEST_F(BiasedLocks, ExcludesThreadsThatRaceForTheBias)
 {
-    // Fresh gates, since one that has often changed hands is slow to take a bias again.
+    // Fresh locks, since one that has often changed hands is slow to take a bias again.
     for (size_t round = scaled(200); round > 0; round--) {
-        InnerLock gate;
-        BiasedLock<LockLevel::outer> outer;
+        InnerLock lock;
+        BiasedLock outer(LockLevel::queue);
         uint64_t counter = 0;
         const auto count = [&] {
             for (int turn = 0; turn < 3000; turn++) {
-                const InnerLock::Lock lock(gate);
+                const Guard guard(lock);
                 counter++;
             }
         };
         std::thread rival(count);
         {
-            const BiasedLock<LockLevel::outer>::Lock lock(outer);
+            const Guard guard(outer);
             count();
         }
         rival.join();
@@ -93,12 +95,12 @@ TEST_F(BiasedLocks, ExcludesThreadsThatRaceForTheBias)
 
 TEST_F(BiasedLocks, TurnsAForkedChildAway)
 {
-    InnerLock gate;
-    earn_bias(gate);
+    InnerLock lock;
+    earn_bias(lock);
     Child([&] {
         InnerLock own;
         earn_bias(own);
-        EXPECT_FALSE(is_biased_to_this_thread(gate));
+        EXPECT_FALSE(is_biased_to_this_thread(lock));
     }).join();
 }
 

@@ -3,7 +3,7 @@
 // shows that key beside the socket's inode, and the address of each inode.
 #include "tools/inspect/listeners.hpp"
 
-#include "endpoint/marks.hpp"
+#include "endpoint/epoll_keys.hpp"
 #include "tools/inspect/process.hpp"
 #include "tools/system.hpp"
 
@@ -64,12 +64,12 @@ void add_if_marked(std::vector<SeenListener> &found, pid_t pid, const std::strin
             continue;
         watched++;
         const auto socket = sockets.addresses.find(inode);
-        if ((key != hdc::kListenerMark && key != hdc::kGroupMark) ||
+        if ((key != hdc::kListenerKey && key != hdc::kGroupKey) ||
             socket == sockets.addresses.end())
             continue;
         const auto backlog = sockets.backlogs.find(socket->second);
         listener = {name_in(socket->second),
-                    key == hdc::kGroupMark,
+                    key == hdc::kGroupKey,
                     inode,
                     0,
                     pid,

@@ -33,7 +33,11 @@ public:
     template <class Callback, class... Pids>
     void call(const Target &target, Callback HdcSessionNotify::*which, Pids... peer);
 
-    const std::shared_ptr<WaitSet> list = WaitSet::create().value_or(nullptr);
+    const std::shared_ptr<WaitSet> list =
+        WaitSet::create([this](const std::shared_ptr<Target> &target, unsigned, unsigned &) {
+            const auto server = std::dynamic_pointer_cast<Server>(target);
+            return server ? look(server) : look(std::static_pointer_cast<Session>(target));
+        }).value_or(nullptr);
 
 private:
     struct Service {
@@ -89,6 +93,7 @@ void Dispatcher::withdraw(int service)
     std::unique_lock lock(mutex_);
     if (std::exchange(services_[service].notify, std::nullopt))
         adjust_all(service);
+    const NoCancel no_cancel;
     returned_.wait(lock, [&] { return inside() || services_[service].running == 0; });
 }
 
@@ -135,6 +140,7 @@ void Dispatcher::call(const Target &target, Callback HdcSessionNotify::*which, P
         return;
     service.running++;
     lock.unlock();
+    const NoCancel no_cancel;
     callback_depth++;
     callback(target.endpoint.device, 0, peer..., getpid());
     callback_depth--;
@@ -145,14 +151,11 @@ void Dispatcher::call(const Target &target, Callback HdcSessionNotify::*which, P
 
 void Dispatcher::run()
 {
-    const WaitSet::Look look_at = [this](const WaitSet::Entry &entry) {
-        const auto server = std::dynamic_pointer_cast<Server>(entry.target);
-        return server ? look(server) : look(std::static_pointer_cast<Session>(entry.target));
-    };
+    hdc_completion unused[64];
     for (;;) {
         // The targets that were not reached stay on the list for the next round.
         guarded(DRV_ERROR_OUT_OF_MEMORY, [&] {
-            std::ignore = list->wait(SIZE_MAX, Deadline(HDC_FOREVER), look_at);
+            std::ignore = list->wait(unused, Deadline(HDC_FOREVER));
             return DRV_ERROR_NONE;
         });
         for (const auto &announce : std::exchange(due_, {}))

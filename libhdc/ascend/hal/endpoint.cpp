@@ -25,6 +25,7 @@ bool is_bound(const std::string &path)
 {
     sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
     path.copy(address.sun_path, sizeof address.sun_path - 1);
+    const NoCancel no_cancel;
     const auto probe =
         Fd::create("create a socket", [] { return socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0); });
     return probe && connect(probe->get(), reinterpret_cast<sockaddr *>(&address), sizeof address) &&

@@ -62,7 +62,7 @@ drvError_t drvHdcEpollCreate(int size, HDC_EPOLL *epoll)
         return DRV_ERROR_INVALID_VALUE;
     return guarded(DRV_ERROR_MALLOC_FAIL, [&] {
         const auto set = std::make_shared<EpollSet>();
-        set->list = WaitSet::create().value_or(nullptr);
+        set->list = WaitSet::create(&Target::poll).value_or(nullptr);
         set->size = size;
         if (!set->list || !set->publish(TableLock(), Kind::epoll))
             return DRV_ERROR_SOCKET_CREATE;
@@ -98,15 +98,12 @@ drvError_t drvHdcEpollWait(HDC_EPOLL epoll, drvHdcEvent *events, int max_events,
     if (!set || !events || !count || max_events < 1 || max_events > set->size || timeout <= 0)
         return DRV_ERROR_INVALID_VALUE;
     *count = 0;
-    const auto look = [events, count](const WaitSet::Entry &entry) {
-        unsigned happened = 0;
-        const Readiness readiness = entry.target->poll(entry.wanted.events, happened);
-        if (readiness == Readiness::ready)
-            events[(*count)++] = {happened, entry.wanted.data};
-        return readiness;
-    };
     return guarded(DRV_ERROR_IOCRL_FAIL, [&] {
-        const auto waited = set->list->wait(max_events, Deadline(timeout * kMillisecond), look);
+        hdc_completion ready[kLargestSet];
+        const auto waited = set->list->wait({ready, static_cast<size_t>(max_events)},
+                                            Deadline(timeout * kMillisecond));
+        for (const hdc_completion &one : std::span(ready, waited.value_or(0)))
+            events[(*count)++] = {one.events, one.cookie};
         if (failed_with(waited, ESHUTDOWN))
             return DRV_ERROR_EPOLL_CLOSE;
         return waited ? DRV_ERROR_NONE : DRV_ERROR_IOCRL_FAIL;

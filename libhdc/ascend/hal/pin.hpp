@@ -2,19 +2,9 @@
 #pragma once
 
 #include "ascend/hal/handles.hpp"
-#include "base/cpu.hpp"
-#include "base/tls.hpp"
+#include "base/thread_registry.hpp"
 
 namespace hdc::ascend {
-
-// Where a thread shows which object it has pinned.
-struct HazardSlot {
-    std::atomic<const void *> pinned;
-    bool enrolled;
-    HazardSlot *next;
-};
-
-HDC_FAST_TLS extern constinit thread_local HazardSlot this_hazard_slot;
 
 // Keeps an object alive for one call, at the cost of two plain stores: a hazard pointer, whose
 // fence is the membarrier in await_release(). Pins do not nest.
@@ -22,17 +12,19 @@ class Pin {
 public:
     [[gnu::always_inline]] explicit Pin(const void *handle) : entry_(entry_of(handle))
     {
-        this_hazard_slot.pinned.store(handle, std::memory_order_relaxed);
+        ThreadRecord *record = this_thread_record;
+        record->hazards[kHazardSlot].store(handle, std::memory_order_relaxed);
         compiler_fence();
         held_ = handle && entry_.pinnable.load(std::memory_order_acquire) == handle &&
-                this_hazard_slot.enrolled;
+                record != &unregistered_threads;
     }
 
-    // Pairs with the acquire load in await_release().
+    // Pairs with the acquire load in any_thread_uses().
     [[gnu::always_inline]] ~Pin()
     {
-        this_hazard_slot.pinned.store(nullptr, std::memory_order_release);
+        this_thread_record->hazards[kHazardSlot].store(nullptr, std::memory_order_release);
     }
+
     Pin(const Pin &) = delete;
     Pin &operator=(const Pin &) = delete;
 
@@ -51,6 +43,9 @@ public:
     static void await_release(const Object &object);
 
 private:
+    // This library has its own copy of the registry, in which no lock has this level.
+    static constexpr auto kHazardSlot = ThreadRecord::kHazardSlots - 1;
+
     const TableEntry &entry_;
     bool held_;
 };

@@ -3,8 +3,8 @@
 
 #include "ascend/environment.hpp"
 #include "ascend/hal/callbacks.hpp"
+#include "base/sleep.hpp"
 
-#include <pthread.h>
 #include <unistd.h>
 
 namespace hdc::ascend {
@@ -63,20 +63,16 @@ int Server::accept(hdc_session **out)
     }
 }
 
-// Servers also stop their accepting thread with pthread_cancel(). That runs no destructors on
-// musl, so a cleanup handler counts the poller out.
+// Servers also stop their accepting thread with pthread_cancel().
 void Server::await_client(int descriptor)
 {
-    const auto count_out = [](void *server) {
-        Server &self = *static_cast<Server *>(server);
-        const std::lock_guard lock(self.mutex_);
-        self.pollers_--;
-        self.changed_.notify_all();
-    };
-    pthread_cleanup_push(count_out, this);
+    const ScopeExit count_out([&] {
+        const std::lock_guard lock(mutex_);
+        pollers_--;
+        changed_.notify_all();
+    });
     Deadline never(HDC_FOREVER);
     std::ignore = await_readable(descriptor, never);
-    pthread_cleanup_pop(1);
 }
 
 bool Server::must_await_announcement() const
@@ -87,6 +83,7 @@ bool Server::must_await_announcement() const
 void Server::stop()
 {
     stop_being_watched();
+    const NoCancel no_cancel;
     std::unique_lock lock(mutex_);
     hdc_listener_shutdown(listener_);
     changed_.notify_all();

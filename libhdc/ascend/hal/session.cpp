@@ -5,7 +5,7 @@
 #include "ascend/hal/callbacks.hpp"
 #include "ascend/hal/pin.hpp"
 #include "ascend/resume.hpp"
-#include "base/futex.hpp"
+#include "base/sleep.hpp"
 
 #include <cstdio>
 
@@ -125,7 +125,7 @@ ssize_t Session::next_size(Deadline &deadline)
     if (size != kPlugSize)
         return size;
     while (!retired() && !deadline.passed())
-        std::ignore = futex_wait(retired_, 0, deadline.remaining_ns());
+        std::ignore = futex_wait(retired_, 0, deadline);
     errno = 0;
     return retired() ? -ESHUTDOWN : -EAGAIN;
 }

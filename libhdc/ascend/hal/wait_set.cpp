@@ -3,16 +3,55 @@
 
 #include "ascend/hal/callbacks.hpp"
 
-#include <climits>
-#include <sys/eventfd.h>
-
 namespace hdc::ascend {
-namespace {
 
-constexpr int64_t kUnsettledInterval = 5 * kMillisecond;
-constexpr int kEdgesAtOnce = 1024;
+// Looking at a target also arms it, and may have other effects, so arm() goes by the latest look.
+class WaitSet::Entry final : public Member {
+public:
+    Entry(std::shared_ptr<Target> watched, int fd, unsigned mask, const Look &look)
+        : Member({.fd = fd, .anticipation = &anticipation_}), target(std::move(watched)),
+          mask_(mask), look_(look)
+    {
+    }
 
-} // namespace
+    ~Entry() override { leave_queue(); }
+
+    void look_again()
+    {
+        changed_ = true;
+        notify();
+    }
+
+    const std::shared_ptr<Target> target;
+
+private:
+    static constexpr int64_t kUnsettledInterval = 5 * kMillisecond;
+
+    void note_edge(bool) override { changed_ = true; }
+
+    size_t collect(Room room) override
+    {
+        unsigned events = 0;
+        changed_ = false;
+        readiness_ = Readiness::ready; // should the look throw
+        readiness_ = target->retired() ? Readiness::armed : look_(target, mask_, events);
+        room[0] = {cookie(), 0, 0, events, 0};
+        return readiness_ == Readiness::ready;
+    }
+
+    int64_t arm() override
+    {
+        if (changed_ || readiness_ == Readiness::ready)
+            return kAtOnce;
+        return readiness_ == Readiness::armed ? kNever : now_ns() + kUnsettledInterval;
+    }
+
+    const unsigned mask_;
+    const Look &look_;
+    std::atomic<bool> changed_ = true;
+    Readiness readiness_ = Readiness::armed;
+    hdc_anticipation_stats anticipation_{};
+};
 
 void Target::stop_being_watched()
 {
@@ -26,133 +65,77 @@ void Target::stop_being_watched()
     callbacks::forget(*this);
 }
 
-Result<std::shared_ptr<WaitSet>> WaitSet::create()
+WaitSet::WaitSet(CompletionQueue::Owner queue, Look look)
+    : queue_(std::move(queue)), look_(std::move(look))
 {
-    Epoll epoll = HDC_TRY(Epoll::create());
-    Fd bell = HDC_TRY(Fd::create("create an eventfd", [] { return eventfd(0, EFD_CLOEXEC); }));
-    std::shared_ptr<WaitSet> list(new WaitSet(std::move(epoll), std::move(bell)));
-    HDC_TRY(list->watch(list->bell_.get(), nullptr));
-    return list;
+}
+
+// A forked child must not take the queue's locks.
+WaitSet::~WaitSet()
+{
+    if (queue_->origin.inherited())
+        for (auto &[target, entry] : entries_)
+            std::ignore = entry.release();
+}
+
+Result<std::shared_ptr<WaitSet>> WaitSet::create(Look look)
+{
+    return std::shared_ptr<WaitSet>(
+        new WaitSet(HDC_TRY(CompletionQueue::open(HDC_WAIT_ADAPTIVE)), std::move(look)));
 }
 
 Result<> WaitSet::add(std::shared_ptr<Target> target, drvHdcEvent wanted)
 {
     const std::lock_guard lock(mutex_);
-    if (closed_ || target->retired())
-        return fail_plainly(ESHUTDOWN, "the target or the set has been closed");
-    const void *handle = target->handle();
+    if (target->retired())
+        return fail_plainly(ESHUTDOWN, "the target has been closed");
+    const Target *key = target.get();
     const int fd = target->fd();
-    if (!watched_.try_emplace(handle, Entry{std::move(target), wanted}, fd).second)
+    if (fd < 0)
+        return fail_plainly(-fd, "the target has no descriptor");
+    const auto [place, fresh] = entries_.try_emplace(
+        key, std::make_unique<Entry>(std::move(target), fd, wanted.events, look_));
+    if (!fresh)
         return fail_plainly(EEXIST, "the target is in the set already");
-    const Result<> added = watch(fd, handle);
+    const Result<> added = queue_->add(*place->second, wanted.data);
     if (!added)
-        watched_.erase(handle);
+        entries_.erase(place);
     return added;
 }
 
 void WaitSet::remove(const Target &target)
 {
     const std::lock_guard lock(mutex_);
-    if (const auto gone = watched_.extract(target.handle())) {
-        epoll_.remove(gone.mapped().fd);
-        std::erase(suspects_, target.handle());
-    }
+    entries_.erase(&target);
 }
 
 void WaitSet::notify(const Target &target)
 {
     const std::lock_guard lock(mutex_);
-    suspect(target.handle());
-    wake_a_waiter();
+    if (const auto found = entries_.find(&target); found != entries_.end())
+        found->second->look_again();
 }
 
-Result<size_t> WaitSet::wait(size_t most, Deadline deadline, const Look &look)
+Result<size_t> WaitSet::wait(Member::Room room, Deadline deadline)
 {
-    std::unique_lock lock(mutex_);
-    Round round;
-    for (int64_t timeout = suspects_.empty() ? deadline.remaining_ns() : 0; !closed_;) {
-        HDC_TRY(gather(lock, timeout));
-        round = look_at_suspects(most, look);
-        if (round.ready || deadline.passed())
-            break;
-        timeout =
-            std::min(deadline.remaining_ns(), round.unsettled ? kUnsettledInterval : INT64_MAX);
-    }
-    // An edge wakes only one waiter, which passes it on.
-    if (closed_ || !suspects_.empty())
-        wake_a_waiter();
-    if (closed_)
-        return fail_plainly(ESHUTDOWN, "the set has been closed");
-    return round.ready;
+    Result<size_t> count;
+    do
+        count = queue_->poll(room, deadline);
+    while (failed_with(count, EINTR));
+    errno = 0;
+    return failed_with(count, ETIMEDOUT) ? 0 : count;
 }
 
 void WaitSet::close()
 {
     const std::lock_guard lock(mutex_);
-    closed_ = true;
-    for (const auto &[handle, watched] : watched_) {
+    queue_->shut_down();
+    for (const auto &[key, entry] : entries_) {
         const TableLock table_lock;
-        if (watched.entry.target->epoll.lock().get() == this)
-            watched.entry.target->epoll.reset();
+        if (entry->target->epoll.lock().get() == this)
+            entry->target->epoll.reset();
     }
-    watched_.clear();
-    suspects_.clear();
-    wake_a_waiter();
-}
-
-Result<> WaitSet::watch(int fd, const void *handle) const
-{
-    return epoll_.add(fd, reinterpret_cast<uintptr_t>(handle), EPOLLIN | EPOLLET);
-}
-
-void WaitSet::suspect(const void *handle)
-{
-    const auto found = watched_.find(handle);
-    if (found != watched_.end() && !std::exchange(found->second.entry.suspect, true))
-        suspects_.push_back(handle);
-}
-
-// Each write is a new edge, so the bell is never read.
-void WaitSet::wake_a_waiter() const
-{
-    if (waiters_ > 0)
-        eventfd_write(bell_.get(), 1);
-}
-
-Result<> WaitSet::gather(std::unique_lock<std::mutex> &lock, int64_t timeout_ns)
-{
-    const int64_t timeout_ms = timeout_ns / kMillisecond + (timeout_ns % kMillisecond != 0);
-    epoll_event edges[kEdgesAtOnce];
-    waiters_++;
-    lock.unlock();
-    const int count = epoll_wait(epoll_.fd(), edges, kEdgesAtOnce,
-                                 static_cast<int>(std::min<int64_t>(timeout_ms, INT_MAX)));
-    lock.lock();
-    waiters_--;
-    if (count < 0 && errno != EINTR)
-        return fail_system("wait for descriptors");
-    errno = 0;
-    for (int i = 0; i < count; i++)
-        suspect(reinterpret_cast<const void *>(edges[i].data.u64));
-    return {};
-}
-
-// Those that stay go to the back, so that each gets its turn.
-WaitSet::Round WaitSet::look_at_suspects(size_t most, const Look &look)
-{
-    Round round;
-    for (size_t left = suspects_.size(); left > 0 && round.ready < most; left--) {
-        const void *handle = suspects_.front();
-        Entry &entry = watched_.at(handle).entry;
-        const Readiness readiness = entry.target->retired() ? Readiness::armed : look(entry);
-        entry.suspect = readiness != Readiness::armed;
-        if (entry.suspect)
-            suspects_.push_back(handle);
-        suspects_.pop_front();
-        round.ready += readiness == Readiness::ready;
-        round.unsettled |= readiness == Readiness::unsettled;
-    }
-    return round;
+    entries_.clear();
 }
 
 } // namespace hdc::ascend

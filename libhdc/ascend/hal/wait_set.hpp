@@ -3,10 +3,8 @@
 
 #include "ascend/hal/endpoint.hpp"
 #include "ascend/hal/handles.hpp"
-#include "base/deadline.hpp"
-#include "base/epoll.hpp"
+#include "completion/queue.hpp"
 
-#include <deque>
 #include <functional>
 #include <unordered_map>
 
@@ -25,6 +23,7 @@ class Target : public Object {
 public:
     explicit Target(Endpoint where) : endpoint(where) {}
 
+    // A descriptor, or a negative errno value.
     virtual int fd() = 0;
 
     // Works out the HDC_EPOLL_ bits from its state, and sets `events` if it is ready.
@@ -37,59 +36,37 @@ public:
     std::weak_ptr<WaitSet> epoll; // under the TableLock
 };
 
-// Waits for targets. Their descriptors are watched by edge, and a target is looked at again and
-// again until it is armed, so readiness always comes from its state. Any thread may call it.
+// Waits for targets in a completion queue of this library's own. It reaches them by descriptor,
+// since an epoll set and the callbacks may both want one session. Any thread may call it.
 class WaitSet {
 public:
-    struct Entry {
-        std::shared_ptr<Target> target;
-        drvHdcEvent wanted;
-        bool suspect = false;
-    };
+    // Runs under the queue's lock, and is as Target::poll().
+    using Look = std::function<Readiness(const std::shared_ptr<Target> &, unsigned, unsigned &)>;
 
-    // Runs under the list's lock.
-    using Look = std::function<Readiness(const Entry &)>;
+    static Result<std::shared_ptr<WaitSet>> create(Look look);
+    ~WaitSet();
 
-    static Result<std::shared_ptr<WaitSet>> create();
-
-    // Fails with EEXIST, or with ESHUTDOWN if the target is retired.
+    // Fails with EEXIST, or with ESHUTDOWN if the target is retired or the set closed.
     Result<> add(std::shared_ptr<Target> target, drvHdcEvent wanted);
     void remove(const Target &target);
 
     // Has the target looked at although its descriptor gave no sign.
     void notify(const Target &target);
 
-    // Returns how many were ready, up to `most`, or 0 at the deadline. Fails with ESHUTDOWN.
-    Result<size_t> wait(size_t most, Deadline deadline, const Look &look);
+    // Each completion has a target's events and data. Gives 0 at the deadline, or ESHUTDOWN.
+    Result<size_t> wait(Member::Room room, Deadline deadline);
 
     void close();
 
 private:
-    struct Round {
-        size_t ready = 0;
-        bool unsettled = false;
-    };
+    class Entry;
 
-    WaitSet(Epoll epoll, Fd bell) : epoll_(std::move(epoll)), bell_(std::move(bell)) {}
+    WaitSet(CompletionQueue::Owner queue, Look look);
 
-    Result<> watch(int fd, const void *handle) const;
-    void suspect(const void *handle);
-    void wake_a_waiter() const;
-    Result<> gather(std::unique_lock<std::mutex> &lock, int64_t timeout_ns);
-    Round look_at_suspects(size_t most, const Look &look);
-
-    struct Watched {
-        Entry entry;
-        int fd;
-    };
-
-    const Epoll epoll_;
-    const Fd bell_;
-    std::mutex mutex_; // guards all below
-    std::unordered_map<const void *, Watched> watched_;
-    std::deque<const void *> suspects_;
-    int waiters_ = 0;
-    bool closed_ = false;
+    const CompletionQueue::Owner queue_;
+    const Look look_;
+    Mutex mutex_; // guards the entries; taken before the queue's lock
+    std::unordered_map<const Target *, std::unique_ptr<Entry>> entries_;
 };
 
 } // namespace hdc::ascend

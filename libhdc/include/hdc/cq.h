@@ -2,12 +2,12 @@
 /**
  * DOC: Completion queues
  *
- * A completion queue lets one thread serve any number of listeners, sessions and jetties. It looks
- * at busy sessions in memory and leaves idle ones to the kernel, so a poll costs the same however
- * many are idle. Nothing has to be acknowledged or armed again.
+ * A completion queue lets one thread serve any number of listeners, sessions, jetties, mailboxes
+ * and buffer queues. It looks at busy members in memory and leaves idle ones to the kernel, so a
+ * poll costs the same however many are idle. Nothing has to be acknowledged or armed again.
  *
- * A session or a listener is in one queue at a time. Closing it takes it out, and the queue and its
- * members may be closed in any order.
+ * A member is in one queue at a time. Closing it takes it out, and the queue and its members may be
+ * closed in any order.
  */
 #ifndef HDC_CQ_H
 #define HDC_CQ_H
@@ -23,9 +23,10 @@ typedef struct hdc_cq hdc_cq;
 /**
  * enum hdc_cq_event - what a completion reports
  * @HDC_CQ_CONNECTION: a listener has work; accept with a timeout of 0. It repeats while that holds.
- * @HDC_CQ_DATA: a session has a message. It repeats while one is unread.
- * @HDC_CQ_ROOM: a send or loan that failed with EAGAIN or ETIMEDOUT would no longer wait. It comes
- *     once, and may share a completion with @HDC_CQ_DATA or @HDC_CQ_ENDED.
+ * @HDC_CQ_DATA: a session or a buffer queue has a message, or a mailbox has work. It repeats while
+ *     that holds.
+ * @HDC_CQ_ROOM: a send, loan or enqueue that failed with EAGAIN or ETIMEDOUT would no longer wait.
+ *     It comes once, and may share a completion with @HDC_CQ_DATA or @HDC_CQ_ENDED.
  * @HDC_CQ_ENDED: the member has ended and its last message has been received. It comes once.
  * @HDC_CQ_SENT: a jetty's send request has completed
  * @HDC_CQ_RECEIVED: a jetty's receive request has completed
@@ -41,7 +42,7 @@ enum hdc_cq_event {
 
 /**
  * struct hdc_completion - one piece of news
- * @cookie: the cookie of the listener, session or jetty
+ * @cookie: the cookie of the member
  * @request: the cookie of the work request, or 0
  * @length: the length of the work request's message, or 0
  * @events: bits of enum hdc_cq_event

@@ -7,7 +7,8 @@
  * A failing call returns a negative errno value, and hdc_last_error() says why in words. Timeouts
  * are in nanoseconds on the monotonic clock: 0 never waits and fails with EAGAIN, HDC_FOREVER has
  * no limit, and any other runs out with ETIMEDOUT. A signal handler ends a sleep with EINTR, and
- * then nothing was sent or consumed.
+ * then nothing was sent or consumed. The same goes for pthread_cancel(), which acts in a wait and
+ * nowhere else.
  *
  * Any thread may make any call, except that nothing may use a handle once its close has begun.
  * Handles belong to the process that made them: in a forked child they fail with EBADF, and
@@ -51,7 +52,8 @@ enum hdc_backend { HDC_BACKEND_AUTO, HDC_BACKEND_KMOD, HDC_BACKEND_MEMFD };
 
 /**
  * enum hdc_wait_policy - how a blocking call waits
- * @HDC_WAIT_ADAPTIVE: spin or yield while that has been paying off, then sleep
+ * @HDC_WAIT_ADAPTIVE: spin or yield while that has been paying off, then sleep. If messages come on
+ *     a clock, wake just before the next.
  * @HDC_WAIT_SPIN: never sleep; signals do not end the wait
  * @HDC_WAIT_SLEEP: never spin
  */
@@ -257,7 +259,7 @@ HDC_API int hdc_connector_open(const char *name, const struct hdc_options *optio
  * hdc_connector_fd() - get a descriptor that is readable once the listener has answered
  * @connector: the connector. Stop watching the descriptor when the connect has ended.
  *
- * Return: the descriptor.
+ * Return: the descriptor, or -EMFILE or -ENOMEM if the first call cannot make it.
  */
 HDC_API int hdc_connector_fd(hdc_connector *connector);
 
@@ -413,9 +415,20 @@ HDC_API int hdc_release_view(hdc_session *session, const struct hdc_view *view);
  * It is readable once there is a message, a close or a death, and until a receive returns EAGAIN,
  * which arms it again. It works level- or edge-triggered.
  *
- * Return: the descriptor.
+ * Return: the descriptor, or -EMFILE or -ENOMEM if the first call cannot make it.
  */
 HDC_API int hdc_session_fd(hdc_session *session);
+
+/**
+ * hdc_session_room_fd() - get a second descriptor, for a task or a thread that only sends
+ * @session: the session, which keeps the descriptor. Only poll it; never read or write it.
+ *
+ * It is readable until a send or a loan returns EAGAIN, and again once that would not wait or the
+ * session has ended. It works level- or edge-triggered, whatever other threads receive.
+ *
+ * Return: as hdc_session_fd().
+ */
+HDC_API int hdc_session_room_fd(hdc_session *session);
 
 /**
  * hdc_session_poll() - see what would not wait, and arm the descriptor for the rest
@@ -425,7 +438,8 @@ HDC_API int hdc_session_fd(hdc_session *session);
  * This is how an event loop awaits room: the descriptor of hdc_session_fd() becomes readable once
  * a wanted bit that was not returned holds. Call it last, after the receives and sends of a turn.
  *
- * Return: the wanted bits that hold now. Both do once the session has ended.
+ * Return: the wanted bits that hold now, or an error of hdc_session_fd(). Both hold once the
+ * session has ended.
  */
 HDC_API int hdc_session_poll(hdc_session *session, unsigned wanted);
 
@@ -434,7 +448,7 @@ HDC_API int hdc_session_poll(hdc_session *session, unsigned wanted);
  * @session: the session
  * @timeout_ns: how long to wait
  *
- * Return: as hdc_send().
+ * Return: 0 once it would not wait, or an error of hdc_session_alive().
  */
 HDC_API int hdc_session_await_room(hdc_session *session, int64_t timeout_ns);
 

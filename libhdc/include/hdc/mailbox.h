@@ -9,6 +9,7 @@
 #ifndef HDC_MAILBOX_H
 #define HDC_MAILBOX_H
 
+#include <hdc/cq.h>
 #include <hdc/stats.h>
 
 #ifdef __cplusplus
@@ -151,6 +152,39 @@ HDC_API int hdc_mailbox_get_client(hdc_mailbox *mailbox, uint32_t client,
                                    struct hdc_session_info *info, struct hdc_session_stats *stats);
 
 /**
+ * hdc_mailbox_fd() - get an armed descriptor for an event loop
+ * @mailbox: the mailbox, which keeps the descriptor. Only poll it; never read or write it.
+ *
+ * It is readable once a receive has work, and until one returns EAGAIN, which arms it again. It
+ * works level- or edge-triggered.
+ *
+ * Return: the descriptor.
+ */
+HDC_API int hdc_mailbox_fd(hdc_mailbox *mailbox);
+
+/**
+ * hdc_cq_add_mailbox() - have a completion queue report a mailbox's work and its end
+ * @cq: the queue
+ * @mailbox: the mailbox
+ * @cookie: names it in completions
+ *
+ * On HDC_CQ_DATA, receive with a timeout of 0. That can still give EAGAIN, as when a new client has
+ * not spoken yet. HDC_CQ_ENDED has the status -EPIPE or -ESHUTDOWN.
+ *
+ * Return: 0, -EBUSY if it is in a queue already, -ESHUTDOWN or -ENOMEM.
+ */
+HDC_API int hdc_cq_add_mailbox(hdc_cq *cq, hdc_mailbox *mailbox, uint64_t cookie);
+
+/**
+ * hdc_cq_remove_mailbox() - stop reporting on a mailbox
+ * @cq: the queue
+ * @mailbox: the mailbox
+ *
+ * Return: 0, or -ENOENT if it is not in this queue.
+ */
+HDC_API int hdc_cq_remove_mailbox(hdc_cq *cq, hdc_mailbox *mailbox);
+
+/**
  * hdc_mailbox_shutdown() - end blocked and later receives with ESHUTDOWN
  * @mailbox: the mailbox, which must still be closed. Its clients see a close.
  */
@@ -206,6 +240,16 @@ HDC_API int hdc_mailer_post(hdc_mailer *mailer, const struct hdc_slot *slot, uin
  * Return: 0, or -ESTALE if the client does not hold this slot.
  */
 HDC_API int hdc_mailer_cancel(hdc_mailer *mailer, const struct hdc_slot *slot);
+
+/**
+ * hdc_mailer_fd() - get a descriptor that tells an event loop of free slots
+ * @mailer: the client, which keeps the descriptor. Only poll it; never read or write it.
+ *
+ * It is readable until an alloc returns EAGAIN, and again once that would not wait.
+ *
+ * Return: as hdc_session_fd().
+ */
+HDC_API int hdc_mailer_fd(hdc_mailer *mailer);
 
 /**
  * hdc_mailer_shutdown() - quit while other threads may be using the client

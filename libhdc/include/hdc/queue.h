@@ -15,7 +15,9 @@
 #ifndef HDC_QUEUE_H
 #define HDC_QUEUE_H
 
+#include <hdc/cq.h>
 #include <hdc/group.h>
+#include <hdc/stats.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -211,6 +213,17 @@ HDC_API int hdc_queue_detach(hdc_group *group, uint32_t queue);
 HDC_API int hdc_queue_get_info(hdc_group *group, uint32_t queue, struct hdc_queue_info *out);
 
 /**
+ * hdc_queue_get_anticipation() - see how well a queue's members wake ahead of periodic traffic
+ * @group: the membership
+ * @queue: its id
+ * @out: receives the counters of all members together
+ *
+ * Return: 0.
+ */
+HDC_API int hdc_queue_get_anticipation(hdc_group *group, uint32_t queue,
+                                       struct hdc_anticipation *out);
+
+/**
  * hdc_queue_fd() - get an armed descriptor for an event loop
  * @group: the membership, which keeps the descriptor until it detaches. Only poll it.
  * @queue: the queue's id
@@ -223,6 +236,33 @@ HDC_API int hdc_queue_get_info(hdc_group *group, uint32_t queue, struct hdc_queu
  * Return: the descriptor, -EINVAL or -EMFILE.
  */
 HDC_API int hdc_queue_fd(hdc_group *group, uint32_t queue, unsigned event);
+
+/**
+ * hdc_cq_add_queue() - have a completion queue report a buffer queue's messages, room and end
+ * @cq: the completion queue
+ * @group: the membership. Detaching or leaving takes the queue out again.
+ * @queue: the queue's id
+ * @wanted: HDC_READY_RECV for HDC_CQ_DATA, HDC_READY_SEND for HDC_CQ_ROOM, or both
+ * @cookie: names it in completions
+ *
+ * Another member may take the message or the room first, so use a timeout of 0. HDC_CQ_ENDED has
+ * the status -ENOENT once the queue is destroyed, or -ESHUTDOWN. This starts the thread that
+ * hdc_queue_fd() does.
+ *
+ * Return: 0, -EINVAL, -EBUSY if it is in a completion queue already, -ESHUTDOWN or -ENOMEM.
+ */
+HDC_API int hdc_cq_add_queue(hdc_cq *cq, hdc_group *group, uint32_t queue, unsigned wanted,
+                             uint64_t cookie);
+
+/**
+ * hdc_cq_remove_queue() - stop reporting on a buffer queue, which may have been destroyed
+ * @cq: the completion queue
+ * @group: the membership
+ * @queue: the queue's id
+ *
+ * Return: 0, or -ENOENT if it is not in this completion queue.
+ */
+HDC_API int hdc_cq_remove_queue(hdc_cq *cq, hdc_group *group, uint32_t queue);
 
 /**
  * hdc_enqueue() - hand a buffer and its chain to a queue, without copying

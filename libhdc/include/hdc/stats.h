@@ -107,6 +107,30 @@ struct hdc_session_stats {
 };
 
 /**
+ * struct hdc_anticipation_stats - how one end has fared in waking ahead of what it waits for
+ * @period_ns: the period that it has learnt, or 0 if the traffic is on no clock
+ * @hits: expected messages, or bursts of them, that found it awake
+ * @misses: those that found it asleep
+ * @spent_ns: the time that it has polled for them
+ */
+struct hdc_anticipation_stats {
+    uint64_t period_ns;
+    uint64_t hits;
+    uint64_t misses;
+    uint64_t spent_ns;
+};
+
+/**
+ * struct hdc_anticipation - the two kinds of wait on a session's end or a buffer queue
+ * @send: waits for room
+ * @recv: waits for a message, also those of a completion queue
+ */
+struct hdc_anticipation {
+    struct hdc_anticipation_stats send;
+    struct hdc_anticipation_stats recv;
+};
+
+/**
  * struct hdc_slow_report - an operation that passed its threshold
  * @operation: an enum hdc_operation
  * @suppressed: how many of its kind went unreported since the last report
@@ -138,6 +162,15 @@ typedef void hdc_log_callback(void *context, const struct hdc_slow_report *repor
 HDC_API int hdc_session_get_stats(hdc_session *session, struct hdc_session_stats *out);
 
 /**
+ * hdc_session_get_anticipation() - see how well this end wakes ahead of periodic traffic
+ * @session: the session
+ * @out: receives the counters
+ *
+ * Return: 0.
+ */
+HDC_API int hdc_session_get_anticipation(hdc_session *session, struct hdc_anticipation *out);
+
+/**
  * hdc_set_timing() - switch the timing of every operation in this process on or off
  * @on: nonzero for on. It starts as the HDC_TIMING variable says, or off.
  */
@@ -154,7 +187,8 @@ HDC_API int hdc_set_threshold(enum hdc_operation operation, uint64_t threshold_n
 
 /**
  * hdc_set_log_callback() - hear of slow operations, at most once a second for each kind
- * @callback: runs on the slow call's thread before that returns; NULL for none
+ * @callback: runs on the slow call's thread just before that returns, with no lock held, and may
+ *     make any call; NULL for none
  * @context: passed to it
  */
 HDC_API void hdc_set_log_callback(hdc_log_callback *callback, void *context);

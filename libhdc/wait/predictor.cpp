@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "wait/predictor.hpp"
+
+#include <cstdlib>
+
+namespace hdc {
+namespace {
+
+// Messages that are closer together than this belong to one burst.
+constexpr int64_t kShortestPeriod = 200 * kMicrosecond;
+constexpr int64_t kLongestPeriod = 250 * kMillisecond;
+
+constexpr int kMostConfidence = 8;
+constexpr int kSamplesAveraged = 16;
+
+// After so many ticks without a message, the stream has stopped.
+constexpr int kMostEmptyTicks = 3;
+
+// Senders are more often late than early, and polling past the tick costs only when they are.
+constexpr int kMarginsAfterTick = 3;
+
+constexpr int64_t kTypicalWakeUp = 20 * kMicrosecond;
+constexpr int64_t kShortestBurst = 2 * kMicrosecond;
+constexpr int64_t kLongestGapPolled = 60 * kMicrosecond;
+
+// The most polling ahead of a tick that the waiter's budget can pay for every time.
+int64_t widest_margin(int64_t period)
+{
+    return std::max(period / 33, std::min(30 * kMicrosecond, period / 14));
+}
+
+// How far `time` lies from the nearest tick of a clock that ticked at `tick`.
+int64_t phase_error(int64_t time, int64_t tick, int64_t period)
+{
+    return (time - tick + period / 2) % period - period / 2;
+}
+
+void add(uint64_t &counter, uint64_t amount)
+{
+    __atomic_fetch_add(&counter, amount, __ATOMIC_RELAXED);
+}
+
+} // namespace
+
+// The sender's word may be stale, false, or from another time namespace.
+void Predictor::observe_asleep(int64_t now, int64_t rung_at)
+{
+    const bool plausible = rung_at > last_message_ + kShortestBurst && rung_at <= now;
+    observe(plausible ? rung_at : now - kTypicalWakeUp, false);
+}
+
+void Predictor::count_polling(int64_t spent_ns)
+{
+    add(stats_.spent_ns, spent_ns);
+}
+
+void Predictor::observe(int64_t sent_at, bool awake)
+{
+    const int64_t gap = sent_at - last_message_;
+    if (gap <= 0)
+        return;
+    last_message_ = sent_at;
+    const int64_t length = sent_at - burst_start_;
+    if (gap < kShortestPeriod || length < period_ / 16) {
+        burst_length_ = std::max<int64_t>(burst_length_, length);
+        if (length > period_ / 2)
+            set_confidence(0);
+        return;
+    }
+    if (expected_)
+        add(awake ? stats_.hits : stats_.misses, 1);
+    expected_ = false;
+    start_burst(sent_at);
+}
+
+void Predictor::start_burst(int64_t sent_at)
+{
+    const int64_t interval = sent_at - burst_start_;
+    const int64_t period = period_;
+    burst_start_ = sent_at;
+    burst_length_ = std::min(burst_length_ * 3 / 4, period / 2);
+
+    int confidence = 0;
+    if (period > 0) {
+        const int64_t on_schedule = phase_error(sent_at, ticks_[0], period);
+        const int64_t error =
+            std::min(on_schedule, phase_error(sent_at, ticks_[1], period),
+                     [](int64_t one, int64_t other) { return std::abs(one) < std::abs(other); });
+        const int64_t margin = margin_ns();
+        if (std::abs(error) > kMarginsAfterTick * widest_margin(period)) {
+            ticks_[0] = sent_at - on_schedule;
+            confidence = confidence_ - 2;
+        } else {
+            const int64_t correction = std::clamp(error, -margin, margin);
+            const int samples = std::min(samples_ + 1, kSamplesAveraged);
+            samples_ = samples;
+            period_ = period + correction / samples;
+            jitter_ = jitter_ + (std::abs(error) - jitter_) / samples;
+            ticks_[0] = sent_at - error + correction / 2;
+            // A stream that keeps skipping ticks has a longer period.
+            confidence = confidence_ + (interval > period * 3 / 2 ? -1 : 1);
+        }
+        ticks_[1] = std::abs(error) > margin ? sent_at : int64_t{ticks_[0]};
+    }
+    if (confidence <= 0) {
+        period_ = interval <= kLongestPeriod ? interval : 0;
+        jitter_ = widest_margin(period_) / 2;
+        samples_ = 1;
+        ticks_[0] = ticks_[1] = sent_at;
+    }
+    set_confidence(std::clamp(confidence, 0, kMostConfidence));
+}
+
+void Predictor::set_confidence(int confidence)
+{
+    confidence_ = confidence;
+    __atomic_store_n(&stats_.period_ns, periodic() ? period_ns() : 0, __ATOMIC_RELAXED);
+}
+
+int64_t Predictor::margin_ns() const
+{
+    const int64_t period = period_;
+    return std::min(std::max({3 * jitter_, period / 200, 8 * kMicrosecond}), widest_margin(period));
+}
+
+Window Predictor::next_window(int64_t now)
+{
+    Window next;
+    if (!periodic())
+        return next;
+    if (const int64_t length = burst_length_; length >= kShortestBurst) {
+        const int64_t closes = std::min(burst_start_ + length + length / 4 + 2 * kShortestBurst,
+                                        last_message_ + kLongestGapPolled);
+        if (now < closes)
+            return {now, closes, this, true};
+    }
+    const int64_t margin = margin_ns();
+    for (const int64_t tick : ticks_) {
+        for (int count = 1; count <= kMostEmptyTicks; count++) {
+            const int64_t due = tick + count * period_;
+            if (now < due + kMarginsAfterTick * margin && due - margin < next.opens)
+                next = {due - margin, due + kMarginsAfterTick * margin, this, false};
+        }
+    }
+    return next;
+}
+
+} // namespace hdc

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#pragma once
+
+#include "base/deadline.hpp"
+#include "base/relaxed.hpp"
+
+#include <hdc/stats.h>
+
+namespace hdc {
+
+class Predictor;
+
+// A time in which a message is expected.
+struct Window {
+    int64_t opens = kNever;
+    int64_t closes = kNever;
+    Predictor *source = nullptr; // null if there is no window
+    bool within_burst = false;
+};
+
+// Learns the clock of one stream of messages, or of bursts of them, from when they were sent. It is
+// a phase-locked loop that passes over outliers, and it reads no clock itself. Threads may share
+// one: a lost update only spoils a guess.
+class Predictor {
+public:
+    explicit Predictor(hdc_anticipation_stats &stats) : stats_(stats) {}
+
+    bool periodic() const { return confidence_ >= kConfidenceNeeded; }
+    int64_t period_ns() const { return period_; }
+
+    // A message has ended a wait. A reader that was asleep hears of it late, so the time at which
+    // the sender says it rang counts instead, if that is plausible.
+    void observe_awake(int64_t now) { observe(now, true); }
+    void observe_asleep(int64_t now, int64_t rung_at);
+
+    // The first window that has not closed. There is none once the stream has stopped.
+    Window next_window(int64_t now);
+
+    // The next burst counts as a hit or a miss only after this.
+    void expect() { expected_ = true; }
+    void count_polling(int64_t spent_ns);
+
+private:
+    static constexpr int kConfidenceNeeded = 2;
+
+    void observe(int64_t sent_at, bool awake);
+    void start_burst(int64_t sent_at);
+    void set_confidence(int confidence);
+    int64_t margin_ns() const;
+
+    hdc_anticipation_stats &stats_;
+    Relaxed<int> confidence_{0};
+    Relaxed<int> samples_{0};
+    Relaxed<bool> expected_{false};
+    Relaxed<int64_t> period_{0};
+    Relaxed<int64_t> jitter_{0}; // the mean size of an error
+    Relaxed<int64_t> burst_length_{0};
+    Relaxed<int64_t> burst_start_{0};
+    Relaxed<int64_t> last_message_{0};
+
+    // Two guesses at the clock's latest tick, which differ after an outlier. A sender on a fixed
+    // schedule returns to the first; one that sleeps between messages goes on from the second.
+    Relaxed<int64_t> ticks_[2]{};
+};
+
+} // namespace hdc
