@@ -22,7 +22,7 @@ constexpr const char *kIceoryx = "iceoryx";
 constexpr const char *kUnix = "AF_UNIX";
 
 // Times are in nanoseconds for one iteration, or for one way of a ping-pong.
-enum class Metric { time, p50, p99, p999, cpu, bytes_each, wakeups, count };
+enum class Metric { time, p50, p90, p99, p999, core_percent, bytes_each, wakeups, count };
 
 // What the two processes of one contender have to find each other with.
 struct Meeting {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "bench/buffer_calls.hpp"
 #include "bench/peers.hpp"
+#include "bench/queue_transports.hpp"
 #include "bench/workloads.hpp"
 
 #include <boost/interprocess/ipc/message_queue.hpp>
@@ -14,85 +14,6 @@ namespace {
 constexpr const char *kDirect = "queue";
 constexpr const char *kRouted = "through a route";
 constexpr const char *kBoost = "Boost.Interprocess";
-
-enum class Path { direct, routed, fan_out };
-
-// The leader makes the queues of both directions. They last as long as the process.
-struct QueueTransport {
-    QueueTransport(const Meeting &meeting, Path path)
-    {
-        check(hdc_group_join(meeting.name.c_str(), nullptr, HDC_FOREVER, &group));
-        if (meeting.leader)
-            for (const char *direction : {"there", "back"})
-                lay(direction, path);
-        out = open((meeting.leader ? "there" : "back") +
-                   std::string(path == Path::direct ? "" : "+"));
-        in = open(meeting.leader ? "back" : "there");
-        if (path == Path::fan_out)
-            second_in = open(meeting.leader ? "back 2" : "there 2");
-        meeting.barrier();
-    }
-
-    template <class Fill>
-    void send(size_t size, Fill fill) const
-    {
-        enqueue_filled(group, out, size, fill);
-    }
-
-    template <class Read>
-    void recv(Read read) const
-    {
-        dequeue_and_read(group, in, read);
-        if (second_in != HDC_ANY_QUEUE)
-            dequeue_and_read(group, second_in, read);
-    }
-
-    uint32_t create(const std::string &name) const
-    {
-        hdc_queue_options options{};
-        options.everyone = HDC_RIGHT_ALL;
-        uint32_t id;
-        check(hdc_queue_create(group, name.c_str(), &options, &id));
-        return id;
-    }
-
-    void lay(const std::string &name, Path path) const
-    {
-        const uint32_t source = create(name + "+");
-        hdc_route routes[] = {{source, create(name), 0}, {source, create(name + " 2"), 0}};
-        check(hdc_routes_bind(group, routes, static_cast<size_t>(path)));
-    }
-
-    uint32_t open(const std::string &name) const
-    {
-        uint32_t id;
-        check(hdc_queue_find(group, name.c_str(), HDC_FOREVER, &id));
-        check(hdc_queue_attach(group, id, HDC_FOREVER));
-        return id;
-    }
-
-    hdc_group *group;
-    uint32_t out;
-    uint32_t in;
-    uint32_t second_in = HDC_ANY_QUEUE;
-};
-
-struct CopyingQueueTransport : QueueTransport {
-    explicit CopyingQueueTransport(const Meeting &meeting) : QueueTransport(meeting, Path::direct)
-    {
-    }
-
-    void send(const void *data, size_t size) const
-    {
-        check(hdc_enqueue_copy(group, out, data, size, nullptr, 0, HDC_FOREVER));
-    }
-
-    void recv(void *buffer, size_t size) const
-    {
-        hdc_message message{buffer, size, nullptr, 0, 0};
-        check(hdc_dequeue_copy(group, in, HDC_FOREVER, &message));
-    }
-};
 
 struct CppQueueTransport {
     explicit CppQueueTransport(const Meeting &meeting)

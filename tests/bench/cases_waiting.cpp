@@ -12,13 +12,6 @@ namespace {
 constexpr size_t kSmall = 32;
 constexpr size_t kPairs = 8;
 
-int64_t cpu_ns()
-{
-    timespec used{};
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return used.tv_sec * 1'000'000'000 + used.tv_nsec;
-}
-
 long sleeps()
 {
     rusage usage{};
@@ -47,27 +40,6 @@ Contender many_pairs(std::string name, Work work)
                 };
             }};
 }
-
-const auto paced = [](auto &transport, void *, Round &round) {
-    const int64_t cpu_before = cpu_ns();
-    std::vector<int64_t> delays;
-    for (size_t i = 0; i < round.iterations; i++) {
-        int64_t sent_at[kSmall / sizeof(int64_t)] = {};
-        if (round.leader) {
-            usleep(1000);
-            sent_at[0] = now_ns();
-            transport.send(sent_at, kSmall);
-        } else {
-            transport.recv(sent_at, kSmall);
-            delays.push_back(now_ns() - sent_at[0]);
-        }
-    }
-    round.add(Metric::cpu,
-              static_cast<double>(cpu_ns() - cpu_before) / static_cast<double>(round.iterations));
-    std::ranges::sort(delays);
-    if (!round.leader)
-        round.add(Metric::time, static_cast<double>(delays[delays.size() / 2]));
-};
 
 // The receiver has to sleep once; any further sleep follows a needless wake-up.
 const auto silent = [](auto &transport, void *buffer, Round &round) {
@@ -102,13 +74,6 @@ const Cases cases([] {
                        .round_ns = 50'000'000,
                        .most_rounds = 9});
     }
-    all.push_back({.name = "one message a millisecond",
-                   .work = Work::other,
-                   .bytes = kSmall,
-                   .contenders = {contender<HdcTransport>(kHdc, 0, paced),
-                                  contender<UnixTransport>(kUnix, 0, paced)},
-                   .targets = {at_most(kHdc, 1.1, kUnix), at_most(kHdc, 2, kUnix, Metric::cpu)},
-                   .iterations = 60});
     all.push_back({.name = "silent for 300 ms",
                    .work = Work::other,
                    .bytes = kSmall,

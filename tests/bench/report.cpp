@@ -13,8 +13,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 using Rounds = std::vector<const RoundResult *>;
 
-constexpr const char *kMetricNames[] = {"ns",     "p50_ns",     "p99_ns", "p999_ns",
-                                        "cpu_ns", "bytes_each", "wakeups"};
+constexpr const char *kMetricNames[] = {"ns",      "p50_ns",       "p90_ns",     "p99_ns",
+                                        "p999_ns", "core_percent", "bytes_each", "wakeups"};
 constexpr const char *kDistanceNames[] = {"near", "far", "any"};
 constexpr const char *kWorkNames[] = {"latency", "stream", "other"};
 
