@@ -7,10 +7,12 @@
  * A model defines THREADS, WORDS and STORES (the most that one word takes). Threads are numbered
  * by _pid, and all words start as 0.
  */
+#include "safeguards.pml"
 
-/* A model's safeguards are numbered from 1, and the environment can remove one of them. */
-byte removed;
-#define KEPT(number) (removed != number)
+/* Threads that touch memory only under one lock can share a view, which saves states. */
+#ifndef VIEW
+#define VIEW _pid
+#endif
 
 #define RELAXED false
 
@@ -22,19 +24,10 @@ typedef Word { byte newest; Store stores[STORES + 1] };
 Word words[WORDS];
 View seen[THREADS];
 View fenced;
-bool started;
 hidden byte each;
 
-#define has_news(word) (seen[_pid].index[word] < words[word].newest)
+#define has_news(word) (seen[VIEW].index[word] < words[word].newest)
 #define newest_value(word) words[word].stores[words[word].newest].value
-
-inline start()
-{
-    d_step {
-        c_code { now.removed = atoi(getenv("REMOVED")); };
-        started = true
-    }
-}
 
 inline learn(learner, source)
 {
@@ -49,9 +42,9 @@ inline store(word, stored, releasing)
     d_step {
         words[word].stores[words[word].newest + 1].value = stored;
         words[word].newest++;
-        seen[_pid].index[word] = words[word].newest;
+        seen[VIEW].index[word] = words[word].newest;
         if
-        :: releasing -> learn(words[word].stores[words[word].newest].released, seen[_pid])
+        :: releasing -> learn(words[word].stores[words[word].newest].released, seen[VIEW])
         :: else
         fi
     }
@@ -61,17 +54,29 @@ inline load(word, loaded, acquiring)
 {
     atomic {
         do
-        :: has_news(word) -> seen[_pid].index[word]++
+        :: has_news(word) -> seen[VIEW].index[word]++
         :: break
         od;
         skip;
         d_step {
-            loaded = words[word].stores[seen[_pid].index[word]].value;
+            loaded = words[word].stores[seen[VIEW].index[word]].value;
             if
-            :: acquiring -> learn(seen[_pid], words[word].stores[seen[_pid].index[word]].released)
+            :: acquiring -> learn(seen[VIEW], words[word].stores[seen[VIEW].index[word]].released)
             :: else
             fi
         }
+    }
+}
+
+/* The load of a read-modify-write, or the kernel's of a futex: it is never stale. */
+inline load_newest(word, acquiring)
+{
+    d_step {
+        seen[VIEW].index[word] = words[word].newest;
+        if
+        :: acquiring -> learn(seen[VIEW], words[word].stores[words[word].newest].released)
+        :: else
+        fi
     }
 }
 
@@ -85,7 +90,7 @@ inline fence(kept)
 {
     d_step {
         if
-        :: kept -> fence_on(_pid)
+        :: kept -> fence_on(VIEW)
         :: else
         fi
     }
@@ -95,9 +100,9 @@ inline fence(kept)
 inline membarrier(other, reaches)
 {
     d_step {
-        fence_on(_pid);
+        fence_on(VIEW);
         if
-        :: reaches -> fence_on(other); fence_on(_pid)
+        :: reaches -> fence_on(other); fence_on(VIEW)
         :: else
         fi
     }
