@@ -9,6 +9,8 @@ target_precompile_headers(hdc_test_header PRIVATE support/precompiled.hpp)
 hdc_test_helper(countdown session/countdown.cpp)
 hdc_test_helper(peers session/peers.cpp session/stream.cpp session/syscalls.cpp)
 target_precompile_headers(hdc_test_peers REUSE_FROM hdc_test_header)
+hdc_test_helper(members queue/fixture.cpp)
+target_precompile_headers(hdc_test_members REUSE_FROM hdc_test_header)
 
 # These reach inside the library, so they link the static one.
 hdc_gtest_suite(unit hdc_static)
@@ -23,8 +25,11 @@ hdc_test(hdc_session_test CASES STAGES native asan tsan vm oldest-vm)
 hdc_gtest_suite(jetty ${HDC_TEST_LIBRARY} hdc_test_countdown)
 hdc_test(hdc_jetty_test CASES STAGES native asan tsan vm oldest-vm)
 
-hdc_gtest_suite(queue ${HDC_TEST_LIBRARY} hdc_test_countdown hdc_test_peers)
+hdc_gtest_suite(queue ${HDC_TEST_LIBRARY} hdc_test_countdown hdc_test_peers hdc_test_members)
 hdc_test(hdc_queue_test CASES STAGES native asan tsan vm oldest-vm)
+
+hdc_gtest_suite(waiting ${HDC_TEST_LIBRARY} hdc_test_countdown hdc_test_peers hdc_test_members)
+hdc_test(hdc_waiting_test CASES STAGES native asan tsan vm oldest-vm)
 
 hdc_gtest_suite(trace hdc)
 hdc_test(hdc_trace_test CASES STAGES native asan vm)
