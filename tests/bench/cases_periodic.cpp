@@ -57,7 +57,7 @@ std::vector<Tick> schedule(const Traffic &traffic, size_t periods)
     if (const int64_t second = traffic.second_period_ns) {
         for (int64_t offset = second; offset < clock; offset += second)
             ticks.push_back({offset, 1, true});
-        std::ranges::stable_sort(ticks, {}, &Tick::offset_ns);
+        std::ranges::sort(ticks, {}, &Tick::offset_ns);
         for (Tick &tick : ticks)
             tick.measured = tick.offset_ns > second * int64_t{kWarmUp};
     }
