@@ -37,13 +37,14 @@ template <class Code = int, class Call, class... Pointers>
 {
     if ((!required || ...)) [[unlikely]]
         return -fail_plainly(EINVAL, "a required argument is null").error().code;
+    Code code;
     try {
-        const Code code = to_code<Code>(call());
-        trace::flush_log();
-        return code;
+        code = to_code<Code>(call());
     } catch (const std::bad_alloc &) {
-        return -fail_plainly(ENOMEM, "out of memory").error().code;
+        code = -fail_plainly(ENOMEM, "out of memory").error().code;
     }
+    trace::flush_log();
+    return code;
 }
 
 template <class Object, class Handle>

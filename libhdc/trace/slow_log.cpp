@@ -5,15 +5,25 @@
 #include "base/fork.hpp"
 
 #include <array>
-#include <bit>
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>
 #include <hdc/queue.h>
+#include <memory>
 #include <mutex>
 #include <string_view>
 
 namespace hdc::trace {
+
+struct PendingReport {
+    PendingReport *next;
+    hdc_operation operation;
+    uint64_t id;
+    uint64_t size;
+    hdc_timing timing;
+    char name[HDC_QUEUE_NAME_MAX + 1];
+};
+
 namespace {
 
 constexpr int64_t kReportInterval = kSecond;
@@ -56,15 +66,6 @@ std::mutex sink_mutex;
 Sink sink;
 std::atomic<bool> sink_set;
 
-struct Unflushed {
-    uint64_t id;
-    uint64_t size;
-    hdc_timing timing;
-    char name[HDC_QUEUE_NAME_MAX + 1];
-};
-
-constinit thread_local Unflushed unflushed[HDC_OP_COUNT]{};
-
 Sink current_sink()
 {
     const ForkBarrier barrier;
@@ -98,12 +99,12 @@ void describe(FILE *out, const hdc_slow_report &report)
         std::fprintf(out, "; %" PRIu32 " more went unreported", report.suppressed);
 }
 
-void deliver(unsigned operation, const Unflushed &slow)
+void deliver(const PendingReport &slow)
 {
     char text[1024] = "";
     const hdc_slow_report report{
-        .operation = operation,
-        .suppressed = operations[operation].suppressed.exchange(0, std::memory_order_relaxed),
+        .operation = slow.operation,
+        .suppressed = operations[slow.operation].suppressed.exchange(0, std::memory_order_relaxed),
         .id = slow.id,
         .name = slow.name,
         .size = slow.size,
@@ -120,7 +121,7 @@ void deliver(unsigned operation, const Unflushed &slow)
 
 } // namespace
 
-constinit thread_local unsigned unflushed_operations;
+constinit thread_local PendingReport *pending_reports;
 
 const char *operation_name(hdc_operation operation)
 {
@@ -160,13 +161,16 @@ void log_slow(hdc_operation operation, const Subject &subject, const hdc_timing 
     if (!sink_set.load(std::memory_order_relaxed))
         return;
     Operation &state = operations[operation];
-    if (!may_report(state)) {
+    auto *slow = may_report(state) ? new (std::nothrow)
+                                         PendingReport{pending_reports, operation, subject.id,
+                                                       subject.size,    timing,    ""}
+                                   : nullptr;
+    if (!slow) {
         state.suppressed.fetch_add(1, std::memory_order_relaxed);
         return;
     }
-    Unflushed &slow = unflushed[operation] = {subject.id, subject.size, timing, ""};
-    std::strncpy(slow.name, subject.name, HDC_QUEUE_NAME_MAX);
-    unflushed_operations |= 1U << operation;
+    std::strncpy(slow->name, subject.name, HDC_QUEUE_NAME_MAX);
+    pending_reports = slow;
 }
 
 // The callback's own calls may log more, and may replace the message of the call that was slow.
@@ -175,11 +179,9 @@ void deliver_reports()
     const NoCancel no_cancel;
     char message[kMessageCapacity];
     std::snprintf(message, sizeof message, "%s", error_message());
-    while (unflushed_operations) {
-        const int operation = std::countr_zero(unflushed_operations);
-        unflushed_operations &= unflushed_operations - 1;
-        deliver(operation, Unflushed(unflushed[operation]));
-    }
+    while (pending_reports)
+        deliver(
+            *std::unique_ptr<PendingReport>(std::exchange(pending_reports, pending_reports->next)));
     std::ignore = fail(0, "%s", message);
 }
 

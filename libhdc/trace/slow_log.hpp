@@ -17,13 +17,14 @@ void set_log_callback(hdc_log_callback *callback, void *context);
 // Keeps a report for flush_log(), since locks may be held here and the callback may make any call.
 void log_slow(hdc_operation operation, const Subject &subject, const hdc_timing &timing);
 
-HDC_FAST_TLS extern constinit thread_local unsigned unflushed_operations; // a bit for each
+struct PendingReport;
+HDC_FAST_TLS extern constinit thread_local PendingReport *pending_reports;
 void deliver_reports();
 
 // Call just before returning to the user.
 [[gnu::always_inline]] inline void flush_log()
 {
-    if (unflushed_operations) [[unlikely]]
+    if (pending_reports) [[unlikely]]
         deliver_reports();
 }
 

@@ -280,8 +280,9 @@ TEST_F(Cost, OfAnIdleEndIsOneDescriptorThreeMappingsAndAFewPages)
     const Pair pair;
     EXPECT_TRUE(works(pair));
     EXPECT_EQ(try_receive(pair.server, kMs), -ETIMEDOUT);
-    must(hdc_session_fd(pair.client));
     EXPECT_EQ(Resources::count().descriptors - before.descriptors, 2U);
+    must(hdc_session_fd(pair.client));
+    EXPECT_EQ(Resources::count().descriptors - before.descriptors, 3U);
     EXPECT_LE(Resources::count().shared_mappings - before.shared_mappings, 2 * 3U);
     EXPECT_LE(resident_shared_bytes() - resident, 2 * 3U * getpagesize());
 }
