@@ -19,8 +19,7 @@ namespace {
 
 [[gnu::noinline]] int wake_peer(hdc_session *session)
 {
-    unwrap(session).sender.wake();
-    return 0;
+    return to_code(unwrap(session).sender.wake());
 }
 
 [[gnu::noinline]] ssize_t receive_slow_path(hdc_session *session, void *buffer, size_t capacity,
@@ -116,14 +115,17 @@ int hdc_take_loan(hdc_session *session, size_t size, int64_t timeout_ns, hdc_loa
 
 int hdc_send_loan(hdc_session *session, const hdc_loan *loan, size_t size, int64_t timeout_ns)
 {
-    const auto slow_path = [&] {
-        return guarded(
-            [&] { return unwrap(session).sender.send_loan(*loan, size, Deadline(timeout_ns)); },
-            session, loan);
-    };
-    if (!session || !loan) [[unlikely]]
-        return slow_path();
-    return finish_send(session, unwrap(session).sender.try_send_loan_fast(*loan, size), slow_path);
+    if (session && loan) [[likely]] {
+        Sender &sender = unwrap(session).sender;
+        if (const auto outcome = sender.try_send_loan_fast(*loan, size);
+            outcome != Sender::FastResult::declined) [[likely]] {
+            std::ignore = sender.finish(outcome); // the loan has ended, so this cannot fail now
+            return 0;
+        }
+    }
+    return guarded(
+        [&] { return unwrap(session).sender.send_loan(*loan, size, Deadline(timeout_ns)); },
+        session, loan);
 }
 
 int hdc_return_loan(hdc_session *session, const hdc_loan *loan)

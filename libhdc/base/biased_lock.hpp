@@ -94,7 +94,7 @@ private:
 
     Mutex mutex_; // guards the rest
     unsigned streak_ = 0;
-    unsigned streak_needed_ = 64;
+    unsigned streak_needed_ = 8;
     const ThreadRecord *last_ = nullptr;
     const ThreadRecord *revoked_ = nullptr; // until it is known to have left
 };

@@ -81,13 +81,17 @@ Result<size_t> Jetty::post(std::span<const hdc_send_request> requests)
     const Guard guard(lock_);
     const bool in_step = sends_done_ == sends_.posted;
     // A lone request goes before it is recorded, since the peer may be waiting for just that.
-    const bool sent =
-        in_step && requests.size() == 1 && sends_.space() > 0 && send_short(requests[0]);
+    const bool lone = in_step && requests.size() == 1 && sends_.space() > 0 && requests[0].data;
+    Sender &sender = session().sender;
+    const auto outcome =
+        lone ? sender.try_small(requests[0].data, requests[0].size) : Sender::FastResult::declined;
     const size_t count = HDC_TRY(enqueue(sends_, requests));
-    if (sent) {
+    if (outcome != Sender::FastResult::declined) {
+        if (const Result<> sent = sender.finish(outcome); !sent) [[unlikely]]
+            sends_.from(sends_done_)[0].status = -sent.error().code;
         sends_done_++;
     } else if (in_step) {
-        sends_done_ += session().sender.send_run(
+        sends_done_ += sender.send_run(
             count, [&](size_t i) { return std::pair(requests[i].data, requests[i].size); });
         if (sends_done_ != sends_.posted)
             advance_sends();
@@ -206,12 +210,6 @@ int64_t Jetty::arm()
     return count;
 }
 
-[[gnu::always_inline]] inline bool Jetty::send_short(const hdc_send_request &request)
-{
-    Sender &sender = session().sender;
-    return request.data && sender.finish(sender.try_small(request.data, request.size));
-}
-
 // A poll that may wait copies a long message out while the peer is still copying it in.
 bool Jetty::receive_along(const hdc_recv_request &request, hdc_completion &completion)
 {
@@ -231,12 +229,8 @@ void Jetty::advance_sends()
 // False if there is no room.
 bool Jetty::send_one(Send &send)
 {
-    Sender &sender = session().sender;
-    const auto fill = [&](auto append) { append(send.data, send.size); };
-    if (sender.finish(sender.try_fill_fast(send.size, fill)))
-        return true;
     const Result<> sent =
-        without_throwing([&] { return sender.send(send.data, send.size, Deadline(0)); });
+        without_throwing([&] { return session().sender.send(send.data, send.size, Deadline(0)); });
     if (failed_with(sent, EAGAIN))
         return false;
     send.status = sent ? 0 : -sent.error().code;

@@ -42,7 +42,6 @@ private:
     void advance_sends();
     bool send_one(Send &send);
     bool receive_one(const hdc_recv_request &request, hdc_completion &completion);
-    inline bool send_short(const hdc_send_request &request);
     bool receive_along(const hdc_recv_request &request, hdc_completion &completion);
     bool finished();
 

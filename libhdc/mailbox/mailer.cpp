@@ -83,7 +83,7 @@ Result<> Mailer::post(const hdc_slot &slot, Head head)
             sender_.count_message(slot_size_);
             stopwatch.lap(stopwatch.post);
         }
-        sender_.wake();
+        std::ignore = sender_.wake();
         stopwatch.lap(stopwatch.ring);
         sender_.report(stopwatch, slot_size_);
         return {};
@@ -99,7 +99,7 @@ Result<> Mailer::cancel(const hdc_slot &slot)
             return stale_slot();
         publish(place(slot.token), kCancelled);
     }
-    sender_.wake();
+    std::ignore = sender_.wake();
     return {};
 }
 

@@ -30,7 +30,7 @@ public:
     {
         const FastGuard entered(sender_.lock());
         const uint64_t token = slot.token;
-        if (!entered || !holds(token) || sender_.needs_attention() ||
+        if (!entered || !holds(token) || sender_.may_have_ended() ||
             trace::timing_wanted<HDC_OP_SEND>()) [[unlikely]]
             return FastResult::declined;
         publish(place(token), head);
@@ -38,7 +38,7 @@ public:
         return sender_.sent();
     }
 
-    void wake() { sender_.wake(); }
+    void wake() { std::ignore = sender_.wake(); }
     Result<int> fd() { return session_->room_fd(); }
 
     Result<hdc_slot> alloc(Deadline deadline);

@@ -94,6 +94,9 @@ protected:
     // Asks the kernel about a peer that has shown no progress for a while.
     void probe_if_idle(uint64_t progress);
 
+    // Counts a failure, and passes it on.
+    [[gnu::cold]] Failure counted(const Error &error);
+
     BiasedLock lock_{LockLevel::direction};
     doorbell::Waker waker_;
     hdc_direction_stats &stats_;
@@ -105,7 +108,6 @@ protected:
 private:
     void answer_peer();
     void record(const hdc_timing &timing, bool slow);
-    [[gnu::cold]] Failure counted(const Error &error);
     [[gnu::cold]] Failure lock_timed_out(const Deadline &deadline);
 
     Predictor predictor_;

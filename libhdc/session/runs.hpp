@@ -12,7 +12,7 @@ template <class Message>
 [[gnu::always_inline]] inline size_t Sender::send_run(size_t most, Message message)
 {
     const FastGuard entered(lock_);
-    if (!entered || needs_slow_path()) [[unlikely]]
+    if (!entered || needs_attention() || trace::timing_wanted<HDC_OP_SEND>()) [[unlikely]]
         return 0;
     const size_t limit = one_line_limit_;
     ring::Writer ring = ring_;

@@ -37,17 +37,18 @@ Sender::Sender(Channel &channel)
 {
 }
 
-void Sender::wake()
+Result<> Sender::wake()
 {
     const Guard guard(lock_);
-    wake_peer();
+    const Result<> delivered = wake_and_check();
+    return delivered ? delivered : counted(delivered.error());
 }
 
 [[gnu::always_inline]] inline Result<bool> Sender::make_room(Need need)
 {
     if (need.size > channel_.settings.max_message_size && need.kind != Need::Kind::record)
         return too_big(need.size);
-    if (needs_attention()) [[unlikely]]
+    if (may_have_ended()) [[unlikely]]
         HDC_TRY(check_peer());
     if (need.kind == Need::Kind::record && ring_.fits(need.size)) [[likely]]
         return true;
@@ -111,9 +112,8 @@ template <class Stopwatch, class Fill>
         post_copy_in_block(size, stopwatch, fill);
     stopwatch.lap(stopwatch.post);
     if (waker_.attention()) [[unlikely]] {
-        wake_peer();
+        HDC_TRY(wake_and_check());
         stopwatch.lap(stopwatch.ring);
-        HDC_TRY(check_delivery());
     }
     return true;
 }
@@ -122,8 +122,8 @@ template <class Fill>
 [[gnu::always_inline]] inline Result<> Sender::send_filled(size_t size, Deadline &deadline,
                                                            Fill fill)
 {
-    if (finish(try_fill_fast(size, fill))) [[likely]]
-        return {};
+    if (const FastResult outcome = try_fill_fast(size, fill); outcome != FastResult::declined)
+        return finish(outcome);
     return trace::with_stopwatch<HDC_OP_SEND>([&](auto &stopwatch) -> Result<> {
         HDC_TRY(retry(*this, deadline, stopwatch, [&] { return try_send(size, stopwatch, fill); }));
         report(stopwatch, size);
@@ -175,6 +175,7 @@ Result<> Sender::take_loan(size_t size, Deadline deadline, hdc_loan &loan)
 {
     return trace::with_stopwatch<HDC_OP_SEND>([&]<class Stopwatch>(Stopwatch &stopwatch) {
         return retry(*this, deadline, stopwatch, [&]() -> Result<bool> {
+            probe_unless_armed();
             if (!HDC_TRY(make_room({Need::Kind::loan, size})))
                 return false;
             blocks_.take(size, loan);
@@ -227,6 +228,7 @@ Result<> Sender::await_room(Deadline deadline)
 {
     trace::NoStopwatch<HDC_OP_SEND> stopwatch;
     return retry(*this, deadline, stopwatch, [&]() -> Result<bool> {
+        probe_unless_armed();
         HDC_TRY(check_peer());
         return !blocked();
     });
@@ -235,8 +237,10 @@ Result<> Sender::await_room(Deadline deadline)
 Result<> Sender::await_record(size_t payload, Deadline &deadline)
 {
     trace::NoStopwatch<HDC_OP_SEND> stopwatch;
-    return retry(*this, deadline, stopwatch,
-                 [&] { return make_room({Need::Kind::record, payload}); });
+    return retry(*this, deadline, stopwatch, [&] {
+        probe_unless_armed();
+        return make_room({Need::Kind::record, payload});
+    });
 }
 
 bool Sender::ready()
@@ -301,19 +305,25 @@ Result<bool> Sender::make_ring_room(size_t payload)
     return ring_.wrap_for(payload);
 }
 
+// Ringing shows just as well whether the peer is there, and a busy one needs no asking.
+void Sender::probe_unless_armed()
+{
+    if (const uint32_t wanted = waker_.attention(); wanted && !(wanted & doorbell::kBells))
+        probe_if_idle(channel_.peer.room_events.load(std::memory_order_relaxed));
+}
+
 Result<> Sender::check_peer()
 {
-    // An armed peer is about to be rung, which shows just as well whether it is there.
-    if (!(waker_.attention() & doorbell::kBells))
-        probe_if_idle(channel_.peer.room_events.load(std::memory_order_relaxed));
     if (const int state = channel_.state())
         return channel_.failure(state);
     return {};
 }
 
-// Ringing may have shown that the peer was gone before the message was posted.
-Result<> Sender::check_delivery()
+// The system calls come after the post, so that a peer which is polling does not wait for them.
+Result<> Sender::wake_and_check()
 {
+    probe_unless_armed();
+    wake_peer();
     if (peer_gone_.load(std::memory_order_acquire) && !channel_.ended() &&
         read_counter(channel_.peer.recv.messages) < messages())
         return channel_.failure(channel_.state());

@@ -15,7 +15,8 @@ public:
 
     explicit Sender(Channel &channel);
 
-    // The whole of a small send while both ends are busy. After the last outcome, call wake().
+    // The whole of a small send while this thread has the bias. After the last outcome, call
+    // wake().
     [[gnu::always_inline]] FastResult try_small(const void *data, size_t size)
     {
         const FastGuard entered(lock_);
@@ -39,14 +40,13 @@ public:
     template <class Message>
     size_t send_run(size_t most, Message message);
 
-    void wake();
+    // Fails if the peer turns out to have gone without the latest message.
+    Result<> wake();
 
-    // Wakes the peer if the outcome asks for that, and says whether the message went.
-    [[gnu::always_inline]] bool finish(FastResult outcome)
+    // For any outcome but `declined`.
+    [[gnu::always_inline]] Result<> finish(FastResult outcome)
     {
-        if (outcome == FastResult::sent_but_peer_waits) [[unlikely]]
-            wake();
-        return outcome != FastResult::declined;
+        return outcome == FastResult::sent ? Result<>() : wake();
     }
 
     Result<> send(const void *data, size_t size, Deadline deadline);
@@ -82,6 +82,13 @@ public:
         return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
     }
 
+    // Zero while the peer is not known to have gone. Ringing and probing can follow a post.
+    [[gnu::always_inline]] uint32_t may_have_ended() const
+    {
+        return (waker_.attention() & ~(doorbell::kBells | doorbell::kUnfenced)) |
+               peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
+    }
+
     // The outcome of a post that has just been made.
     [[gnu::always_inline]] FastResult sent() const
     {
@@ -110,7 +117,7 @@ private:
 
     [[gnu::always_inline]] bool needs_slow_path() const
     {
-        return needs_attention() | trace::timing_wanted<HDC_OP_SEND>();
+        return may_have_ended() | trace::timing_wanted<HDC_OP_SEND>();
     }
 
     template <class Fill>
@@ -130,7 +137,8 @@ private:
     Result<bool> find_room(Need need);
     Result<bool> make_ring_room(size_t payload);
     Result<> check_peer();
-    Result<> check_delivery();
+    Result<> wake_and_check();
+    void probe_unless_armed();
     Failure too_big(size_t size) const;
     bool blocked();
 

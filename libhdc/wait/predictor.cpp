@@ -13,11 +13,13 @@ constexpr int64_t kLongestPeriod = 250 * kMillisecond;
 constexpr int kMostConfidence = 8;
 constexpr int kSamplesAveraged = 16;
 
+// The share of an error by which the clock is moved, in 32nds.
+constexpr int kLeastGain = 4;
+constexpr int kFirstGain = 20;
+constexpr int kFullGain = 32;
+
 // After so many ticks without a message, the stream has stopped.
 constexpr int kMostEmptyTicks = 3;
-
-// Senders are more often late than early, and polling past the tick costs only when they are.
-constexpr int kMarginsAfterTick = 3;
 
 constexpr int64_t kTypicalWakeUp = 20 * kMicrosecond;
 constexpr int64_t kShortestBurst = 2 * kMicrosecond;
@@ -27,6 +29,13 @@ constexpr int64_t kLongestGapPolled = 60 * kMicrosecond;
 int64_t widest_margin(int64_t period)
 {
     return std::max(period / 33, std::min(30 * kMicrosecond, period / 14));
+}
+
+// Senders are more often late than early, and polling past the tick costs only when they are. A
+// message that is further off than this is an outlier.
+int64_t longest_delay(int64_t period)
+{
+    return 3 * widest_margin(period);
 }
 
 // How far `time` lies from the nearest tick of a clock that ticked at `tick`.
@@ -87,16 +96,11 @@ void Predictor::start_burst(int64_t sent_at)
             std::min(on_schedule, phase_error(sent_at, ticks_[1], period),
                      [](int64_t one, int64_t other) { return std::abs(one) < std::abs(other); });
         const int64_t margin = margin_ns();
-        if (std::abs(error) > kMarginsAfterTick * widest_margin(period)) {
+        if (std::abs(error) > longest_delay(period)) {
             ticks_[0] = sent_at - on_schedule;
             confidence = confidence_ - 2;
         } else {
-            const int64_t correction = std::clamp(error, -margin, margin);
-            const int samples = std::min(samples_ + 1, kSamplesAveraged);
-            samples_ = samples;
-            period_ = period + correction / samples;
-            jitter_ = jitter_ + (std::abs(error) - jitter_) / samples;
-            ticks_[0] = sent_at - error + correction / 2;
+            ticks_[0] = sent_at - error + follow(error, margin);
             // A stream that keeps skipping ticks has a longer period.
             confidence = confidence_ + (interval > period * 3 / 2 ? -1 : 1);
         }
@@ -104,11 +108,28 @@ void Predictor::start_burst(int64_t sent_at)
     }
     if (confidence <= 0) {
         period_ = interval <= kLongestPeriod ? interval : 0;
-        jitter_ = widest_margin(period_) / 2;
+        jitter_ = widest_margin(period_) / 3;
         samples_ = 1;
+        gain_ = kFirstGain;
         ticks_[0] = ticks_[1] = sent_at;
     }
     set_confidence(std::clamp(confidence, 0, kMostConfidence));
+}
+
+// Learns from an error, and returns how far it moves the clock. Errors that keep their sign mean a
+// clock that wanders and must be followed closely; those that alternate are noise.
+int64_t Predictor::follow(int64_t error, int64_t margin)
+{
+    const bool same_sign = (error > 0) == was_late_;
+    was_late_ = error > 0;
+    const int gain = std::clamp(gain_ + (same_sign ? 1 : -1), kLeastGain, kFullGain);
+    gain_ = gain;
+    const int samples = std::min(samples_ + 1, kSamplesAveraged);
+    samples_ = samples;
+    jitter_ = jitter_ + (std::abs(error) - jitter_) / samples;
+    const int64_t step = std::clamp(error, -margin, margin) * gain / kFullGain;
+    period_ = period_ + step * gain / kFullGain / samples;
+    return step;
 }
 
 void Predictor::set_confidence(int confidence)
@@ -120,7 +141,7 @@ void Predictor::set_confidence(int confidence)
 int64_t Predictor::margin_ns() const
 {
     const int64_t period = period_;
-    return std::min(std::max({3 * jitter_, period / 200, 8 * kMicrosecond}), widest_margin(period));
+    return std::min(2 * jitter_ + std::max(period / 200, 4 * kMicrosecond), widest_margin(period));
 }
 
 Window Predictor::next_window(int64_t now)
@@ -132,14 +153,15 @@ Window Predictor::next_window(int64_t now)
         const int64_t closes = std::min(burst_start_ + length + length / 4 + 2 * kShortestBurst,
                                         last_message_ + kLongestGapPolled);
         if (now < closes)
-            return {now, closes, this, true};
+            return {now, closes, period_, this, true};
     }
     const int64_t margin = margin_ns();
+    const int64_t late = std::min(6 * margin, longest_delay(period_));
     for (const int64_t tick : ticks_) {
         for (int count = 1; count <= kMostEmptyTicks; count++) {
             const int64_t due = tick + count * period_;
-            if (now < due + kMarginsAfterTick * margin && due - margin < next.opens)
-                next = {due - margin, due + kMarginsAfterTick * margin, this, false};
+            if (now < due + late && due - margin < next.opens)
+                next = {due - margin, due + late, period_, this, false};
         }
     }
     return next;

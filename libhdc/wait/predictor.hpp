@@ -14,6 +14,7 @@ class Predictor;
 struct Window {
     int64_t opens = kNever;
     int64_t closes = kNever;
+    int64_t period = 0;
     Predictor *source = nullptr; // null if there is no window
     bool within_burst = false;
 };
@@ -45,12 +46,15 @@ private:
 
     void observe(int64_t sent_at, bool awake);
     void start_burst(int64_t sent_at);
+    int64_t follow(int64_t error, int64_t margin);
     void set_confidence(int confidence);
     int64_t margin_ns() const;
 
     hdc_anticipation_stats &stats_;
     Relaxed<int> confidence_{0};
     Relaxed<int> samples_{0};
+    Relaxed<int> gain_{0};
+    Relaxed<bool> was_late_{false};
     Relaxed<bool> expected_{false};
     Relaxed<int64_t> period_{0};
     Relaxed<int64_t> jitter_{0}; // the mean size of an error

@@ -5,71 +5,73 @@
 
 namespace hdc {
 
+namespace {
+
+// A long window is polled in slices, with a return to the caller after each. That brings the code
+// which takes the message back into the caches, and saves 2 of 5 µs at a period of 33 ms.
+constexpr int64_t kLongestSlice = 50 * kMicrosecond;
+
+} // namespace
+
 Result<> Waiter::wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadline &deadline)
 {
     if (policy() == HDC_WAIT_SPIN)
         return {};
-    // Polling would keep a peer on this core from sending.
-    const bool may_anticipate = policy() == HDC_WAIT_ADAPTIVE && kind != Spin::yield;
-    bool found = false;
+    const bool adaptive = policy() == HDC_WAIT_ADAPTIVE;
     int64_t now = now_ns();
-    while (!found && now < deadline.monotonic_ns()) {
-        Window window = may_anticipate ? waitable.next_window(now) : Window{};
-        if (!window.source || !budget_.allows(window))
-            window = {};
-        else
-            window.source->expect();
-        const int64_t timer = window.source ? window.opens - timer_lead_ns() : kNever;
-        if (now >= timer) {
-            found = poll(waitable, window, now, deadline);
-            may_spin = false;
-            continue;
-        }
-        if (std::exchange(may_spin, false)) {
-            found = spinner_.spin([&] { return waitable.ready(); }, kind, 0, deadline);
-            now = now_ns();
-            continue;
+
+    // Polling would keep a peer on this core from sending.
+    Window window = adaptive && kind != Spin::yield ? waitable.next_window(now) : Window{};
+    if (window.source && budget_.allows(window))
+        window.source->expect();
+    else
+        window = {};
+    const int64_t timer = window.source ? window.opens - timer_lead_ns() : kNever;
+
+    if (now < timer) {
+        if (may_spin && spinner_.spin([&] { return waitable.ready(); }, kind, 0, deadline)) {
+            waitable.found_awake(now_ns());
+            return {};
         }
         if (window.source)
             budget_.check_for_other_work(now);
-
         const int64_t limit = waitable.arm(deadline);
-        found = limit == kAtOnce;
-        if (found)
-            break;
+        if (limit == kAtOnce) {
+            if (waitable.periodic())
+                waitable.found_awake(now_ns());
+            return {};
+        }
         Deadline until = Deadline::at(std::min({limit, timer, deadline.monotonic_ns()}));
         HDC_TRY(waitable.sleep(until));
-        const int64_t slept_at = std::exchange(now, now_ns());
+        const int64_t started = std::exchange(now, now_ns());
         if (now >= timer)
             note_timer_lateness(now - timer);
-        else
-            spinner_.note_sleep(now - slept_at);
         if (waitable.ready()) {
-            if (policy() == HDC_WAIT_ADAPTIVE)
+            spinner_.note_sleep(now - started);
+            if (adaptive)
                 waitable.found_asleep(now);
             return {};
         }
-        if (now < timer)
-            return {};
     }
-    if (found && waitable.periodic())
-        waitable.found_awake(now);
+    if (now >= timer)
+        poll(waitable, window, now, deadline);
     return {};
 }
 
-bool Waiter::poll(Waitable &waitable, const Window &window, int64_t &now, Deadline &deadline)
+void Waiter::poll(Waitable &waitable, const Window &window, int64_t start, Deadline &deadline)
 {
-    const int64_t start = now;
-    const int64_t end = std::min(window.closes, deadline.monotonic_ns());
-    waitable.open_window(window, now);
+    const int64_t end = std::min({window.closes, start + kLongestSlice, deadline.monotonic_ns()});
+    waitable.open_window(window, start);
+    int64_t now = start;
     bool found;
     while (!(found = waitable.ready()) && (now = now_ns()) < end)
         cpu_relax();
     window.source->count_polling(now - start);
     // Following a burst is ordinary spinning, which has paid off.
     if (!found || !window.within_burst)
-        budget_.charge(now, now - start, window.source->period_ns());
-    return found;
+        budget_.charge(window, now, now - start);
+    if (found)
+        waitable.found_awake(now);
 }
 
 // One long preemption must not make every later timer early.

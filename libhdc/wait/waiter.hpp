@@ -34,11 +34,11 @@ public:
 
 private:
     Result<> wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadline &deadline);
-    bool poll(Waitable &waitable, const Window &window, int64_t &now, Deadline &deadline);
+    void poll(Waitable &waitable, const Window &window, int64_t start, Deadline &deadline);
     void note_timer_lateness(int64_t lateness_ns);
 
     // How long before a window its timer must be set for.
-    int64_t timer_lead_ns() const { return mean_lateness_ + 2 * lateness_deviation_; }
+    int64_t timer_lead_ns() const { return mean_lateness_ + lateness_deviation_; }
 
     Spinner spinner_;
     Budget budget_;
