@@ -21,7 +21,7 @@ void BiasedLock::hand_over() noexcept
 
 bool BiasedLock::lock_unbiased(Deadline *deadline)
 {
-    leave();
+    leave(level_);
     Deadline own(deadline ? kHoldersAllowance : -1);
     Deadline &limit = deadline && !deadline->immediate() ? *deadline : own;
     if (!mutex_.lock_until(limit))
@@ -52,7 +52,7 @@ void BiasedLock::revoke()
 
 bool BiasedLock::await_revoked_owner(Deadline &deadline)
 {
-    while (revoked_->hazards[level_].load(std::memory_order_acquire) == this) {
+    while (revoked_->hazards[std::to_underlying(level_)].load(std::memory_order_acquire) == this) {
         if (deadline.passed())
             return false;
         // Limited, since the record may have passed to another thread after its id was read.

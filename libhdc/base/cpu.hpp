@@ -49,7 +49,7 @@ inline void prefetch_for_writing(const void *address)
 #endif
 }
 
-inline void compiler_fence()
+[[gnu::always_inline]] inline void compiler_fence()
 {
     std::atomic_signal_fence(std::memory_order_seq_cst);
 }

@@ -47,12 +47,18 @@ public:
 
     // As passed(), but false the first time if there is any time at all, so that a call which waits
     // only for a moment reads no clock either.
-    bool forbids_waiting() { return std::exchange(asked_, true) ? passed() : immediate(); }
+    bool forbids_waiting()
+    {
+        if (at_ != 0)
+            return passed();
+        at_ = kAsked;
+        return immediate();
+    }
 
     // kNever if there is no limit.
     int64_t monotonic_ns()
     {
-        if (at_ == 0 && (unlimited() || __builtin_add_overflow(now_ns(), timeout_, &at_)))
+        if (at_ <= 0 && (unlimited() || __builtin_add_overflow(now_ns(), timeout_, &at_)))
             at_ = kNever;
         return at_;
     }
@@ -70,9 +76,11 @@ public:
     }
 
 private:
+    static constexpr int64_t kAsked = -1; // but not started
+
+    // Two words, so that it is passed in registers.
     int64_t timeout_;
     int64_t at_ = 0;
-    bool asked_ = false;
 };
 
 } // namespace hdc

@@ -27,7 +27,7 @@ public:
     // consistent store, or under a lock that arm() takes. Pairs with CompletionQueue::arm().
     [[gnu::always_inline]] void notify() final
     {
-        if (!polled_.load()) [[unlikely]]
+        if (!polled_.load() && !notified_.load()) [[unlikely]]
             notify_queue();
     }
 

@@ -114,12 +114,19 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
     HDC_TRY(origin_.check());
     if (!own_queue_)
         return fail_plainly(EBUSY, "the jetty's completions go to its completion queue");
+    Receiver &receiver = session().receiver;
+    bool awaits_message;
     {
         const Guard guard(lock_);
         may_wait_ = !deadline.immediate();
-        // A reader that has caught up with its writer is paced by the queue before it looks again.
-        const bool paced = may_wait_ && sends_.empty() && session().receiver.caught_up();
-        if (const size_t count = paced ? 0 : complete(room))
+        awaits_message = may_wait_ && sends_.empty() && !receives_.empty();
+        // A reader that has caught up with its writer is paced before it looks again.
+        if (const size_t count = awaits_message && receiver.caught_up() ? 0 : complete(room))
+            return count;
+    }
+    if (awaits_message && receiver.linger()) {
+        const Guard guard(lock_);
+        if (const size_t count = complete_receives(room.first(1)))
             return count;
     }
     const size_t count = HDC_TRY(own_queue_->poll(room, deadline));

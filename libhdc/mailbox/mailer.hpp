@@ -18,7 +18,7 @@ public:
     // The whole of an alloc while there is room. It leaves the check on the server to the post.
     [[gnu::always_inline]] bool try_alloc_fast(hdc_slot &slot)
     {
-        const FastGuard entered(sender_.lock());
+        const Sender::FastGuard entered(sender_.lock());
         if (!entered || quit_ || !sender_.fits(payload_) || window_full()) [[unlikely]]
             return false;
         slot = take();
@@ -28,7 +28,7 @@ public:
     // The same for a post. After the last outcome, call wake().
     [[gnu::always_inline]] FastResult try_post_fast(const hdc_slot &slot, Head head)
     {
-        const FastGuard entered(sender_.lock());
+        const Sender::FastGuard entered(sender_.lock());
         const uint64_t token = slot.token;
         if (!entered || !holds(token) || sender_.may_have_ended() ||
             trace::timing_wanted<HDC_OP_SEND>()) [[unlikely]]

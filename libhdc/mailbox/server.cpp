@@ -2,12 +2,13 @@
 #include "mailbox/server.hpp"
 
 #include "completion/session_member.hpp"
+#include "session/receiver_inline.hpp"
 
 namespace hdc::mailbox {
 namespace {
 
 // While receives come fast, there are ever more of them between polls.
-constexpr size_t kMostTurnsPerPoll = 256;
+constexpr size_t kMostTurnsPerPoll = 1024;
 constexpr int64_t kLongestBetweenPolls = 40 * kMicrosecond;
 
 // A client that cancels slots without end keeps its turn for no more than a ringful.
@@ -113,9 +114,24 @@ Result<> Server::remove_from(CompletionQueue &outer)
     return outer.remove_as<OuterMember>(outer_member_.get());
 }
 
+// Waits a moment for the only client of the round.
+[[gnu::always_inline]] inline bool Server::linger(hdc_mail &mail)
+{
+    const Guard guard(lock_);
+    if (!may_go_round() || round_end_ != round_ + 1)
+        return false;
+    Client &client = **turn_;
+    if (try_deliver(mail))
+        return true;
+    client.reader.update_session();
+    return client.session->receiver.linger() && try_deliver(mail);
+}
+
 Result<> Server::receive(hdc_mail &mail, Deadline deadline)
 {
     HDC_TRY(origin.check());
+    if (!deadline.immediate() && linger(mail))
+        return {};
     return trace::with_stopwatch<HDC_OP_RECV>(
         [&](auto &stopwatch) { return receive_timed(mail, deadline, stopwatch); });
 }

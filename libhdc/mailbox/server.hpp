@@ -20,15 +20,7 @@ public:
     [[gnu::always_inline]] bool try_receive_fast(hdc_mail &mail)
     {
         const FastGuard entered(lock_);
-        SlotReader::Record record;
-        if (!entered || turns_left_ == 0 || trace::timing_wanted<HDC_OP_RECV>() ||
-            !(*turn_)->reader.peek(record)) [[unlikely]]
-            return false;
-        const Head head = head_of(record);
-        if (head & kCancelled) [[unlikely]]
-            return false;
-        deliver(**turn_, record, head, mail);
-        return true;
+        return entered && may_go_round() && try_deliver(mail);
     }
 
     // The same for the free of the slot that came last.
@@ -62,7 +54,9 @@ public:
     const Origin origin;
 
 private:
-    static constexpr size_t kMostPerPoll = 64;
+    static constexpr size_t kMostPerPoll = 256;
+
+    using FastGuard = BiasedLock::FastGuard<LockLevel::pattern>;
 
     class OuterMember;
 
@@ -86,6 +80,7 @@ private:
 
     template <class Stopwatch>
     Result<> receive_timed(hdc_mail &mail, Deadline &deadline, Stopwatch &stopwatch);
+    bool linger(hdc_mail &mail);
     Result<Polled> poll(Deadline &deadline);
     Result<> admit(hdc_mail &mail);
     Result<bool> has_work();
@@ -96,6 +91,24 @@ private:
     }
 
     // The rest need the lock.
+    [[gnu::always_inline]] bool may_go_round() const
+    {
+        return turns_left_ > 0 && !trace::timing_wanted<HDC_OP_RECV>();
+    }
+
+    // Declines anything but a plain slot of the client whose turn it is.
+    [[gnu::always_inline]] bool try_deliver(hdc_mail &mail)
+    {
+        SlotReader::Record record;
+        if (!(*turn_)->reader.peek(record)) [[unlikely]]
+            return false;
+        const Head head = head_of(record);
+        if (head & kCancelled) [[unlikely]]
+            return false;
+        deliver(**turn_, record, head, mail);
+        return true;
+    }
+
     [[gnu::always_inline]] void deliver(Client &client, const SlotReader::Record &record, Head head,
                                         hdc_mail &mail)
     {

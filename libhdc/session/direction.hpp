@@ -13,6 +13,8 @@ namespace hdc {
 // to answer.
 class Direction {
 public:
+    using FastGuard = BiasedLock::FastGuard<LockLevel::direction>;
+
     // Call under the direction's lock, or as its only user.
     [[gnu::always_inline]] void count_message(size_t size)
     {

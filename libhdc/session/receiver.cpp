@@ -42,18 +42,6 @@ Receiver::Receiver(Channel &channel)
     return true;
 }
 
-[[gnu::always_inline]] inline bool Receiver::prepare(Wait &wait)
-{
-    wait.hold_off_ns = consult_pacer();
-    wait.word = &ring_.stamp_word();
-    wait.seen = wait.word->load(std::memory_order_relaxed);
-    wait.prefetched[0] = expected_[0];
-    wait.prefetched[1] = expected_[1];
-    // After a block this end is likely to send one, and so to collect those that are back.
-    wait.prefetched[2] = bulk_.empty() ? wait.word : channel_.peer.returned;
-    return ring_.means_empty(wait.seen);
-}
-
 // `take` uses the message and says whether it keeps the block. If it fails, the message stays.
 // `meanwhile` runs first if the message is still being written.
 template <class Take, class FastPath, class Meanwhile>

@@ -68,6 +68,9 @@ public:
     bool caught_up() const { return caught_up_; }
     int64_t take_hold_off_ns();
 
+    // Says whether something came within a moment; see hdc::linger().
+    inline bool linger();
+
     // Receives a long message while the peer is still writing it. Gives the size, or -1 if there is
     // no such message or the peer stalls.
     ssize_t try_copy_along(std::span<std::byte> buffer);

@@ -128,4 +128,28 @@ namespace hdc {
     return entered && drop_view(view);
 }
 
+[[gnu::always_inline]] inline bool Receiver::prepare(Wait &wait)
+{
+    wait.hold_off_ns = consult_pacer();
+    wait.word = &ring_.stamp_word();
+    wait.seen = wait.word->load(std::memory_order_relaxed);
+    wait.prefetched[0] = expected_[0];
+    wait.prefetched[1] = expected_[1];
+    // After a block this end is likely to send one, and so to collect those that are back.
+    wait.prefetched[2] = bulk_.empty() ? wait.word : channel_.peer.returned;
+    return ring_.means_empty(wait.seen);
+}
+
+[[gnu::always_inline]] inline bool Receiver::linger()
+{
+    if (!channel_.may_poll())
+        return false;
+    Wait wait(*this);
+    caught_up_ = false;
+    if (const Guard guard(lock_); !prepare(wait))
+        return true;
+    return hdc::linger([&]() __attribute__((always_inline)) { return wait.ready(); },
+                       wait.hold_off_ns);
+}
+
 } // namespace hdc

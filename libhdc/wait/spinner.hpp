@@ -12,6 +12,21 @@ namespace hdc {
 // How a waitable can be awaited without sleeping. Yielding suits a peer that shares this core.
 enum class Spin { useless, poll, yield };
 
+// Polls for about a microsecond, for a caller that would otherwise wait in a completion queue. That
+// costs little next to a sleep, so it need not have been paying off.
+// LINGER_FIGURE
+template <class Ready>
+[[gnu::always_inline]] inline bool linger(Ready ready, int64_t hold_off_ns)
+{
+    constexpr int kPolls = 64;
+    if (hold_off_ns)
+        relax_for(hold_off_ns);
+    for (int polls = 0; polls < kPolls; polls++, cpu_relax())
+        if (ready())
+            return true;
+    return false;
+}
+
 // The part of a wait that comes before sleeping. It spins for as long as a sleep and a wake-up
 // would take, but only while that has been paying off. Threads may share one: a lost update only
 // spoils a guess.

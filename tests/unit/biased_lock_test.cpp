@@ -15,7 +15,7 @@ struct InnerLock : BiasedLock {
 
 bool is_biased_to_this_thread(InnerLock &lock)
 {
-    return static_cast<bool>(FastGuard(lock));
+    return static_cast<bool>(BiasedLock::FastGuard<LockLevel::direction>(lock));
 }
 
 void earn_bias(InnerLock &lock)
