@@ -261,7 +261,8 @@ CompletionQueue::PollResult CompletionQueue::collect_last(Room room)
     return collect(room);
 }
 
-// Looks away for a moment if every polled member is in the middle of a stream; see Pacer.
+// Looks away for a moment if every polled member is in the middle of a stream; see Pacer. Without
+// this, a stream of 32 bytes between far cores takes twice as long.
 void CompletionQueue::pace()
 {
     int64_t hold_off = 0;

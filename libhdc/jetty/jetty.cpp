@@ -248,7 +248,10 @@ bool Jetty::send_one(Send &send)
 bool Jetty::receive_one(const hdc_recv_request &request, hdc_completion &completion)
 {
     Receiver &receiver = session().receiver;
-    if (receiver.look() == Receiver::Next::nothing)
+    const Receiver::Next next = receiver.look();
+    if (next == Receiver::Next::nothing)
+        return false;
+    if (next == Receiver::Next::partial)
         return may_wait_ && receive_along(request, completion);
     const ssize_t fast = receiver.try_copy_fast(request.buffer, request.capacity);
     const Result<size_t> size = fast >= 0 ? static_cast<size_t>(fast) : without_throwing([&] {

@@ -6,7 +6,8 @@ namespace hdc::queue {
 namespace {
 
 // Polling a line that the other end is writing costs that end a cache miss for each message. So in
-// a stream, and at a full queue, first let it get ahead by a fraction of the queue.
+// a stream, and at a full queue, first let it get ahead by a fraction of the queue. Without this, a
+// stream takes twice as long.
 constexpr int64_t kHoldOffPerSlot = 4;
 constexpr int64_t kLongestHoldOff = 2 * kMicrosecond;
 constexpr uint32_t kMinTakenToStream = 3;

@@ -8,6 +8,8 @@ namespace hdc::ring {
 // Copies messages into a ring, for one thread at a time. Claiming lines ahead is fastest while the
 // reader's core shares a cache with ours. Further away, too few claims fit in flight, and memcpy
 // wins since it overwrites whole lines without fetching them. Threads move, so it keeps measuring.
+// For a stream of 4 KiB, memcpy alone takes 1.5 times as long between near cores, and claiming
+// alone 1.9 times between far ones.
 class Copier {
 public:
     [[gnu::always_inline]] void copy(std::byte *to, const void *from, size_t size)

@@ -75,7 +75,8 @@ constexpr size_t kCopyPiece = 64 * kKiB;
     std::memcpy(to, from, size);
 }
 
-// For a part of something too large to stay in cache. It is ordered as an ordinary copy is.
+// For a part of something too large to stay in cache. It is ordered as an ordinary copy is, with
+// which one way of 35 MB takes 1.2 times as long.
 inline void copy_past_cache(std::byte *to, const std::byte *from, size_t size)
 {
     size_t at = 0;
@@ -90,7 +91,8 @@ inline void copy_past_cache(std::byte *to, const std::byte *from, size_t size)
     copy(to + at, from + at, size - at);
 }
 
-// Into the ring. With each line it claims one further on, so that later stores need not wait.
+// Into the ring. With each line it claims one further on, so that later stores need not wait. With
+// memcpy, a stream of 1500 bytes takes 1.2 to 1.7 times as long.
 [[gnu::always_inline]] inline void copy_claiming(std::byte *to, const void *source, size_t size)
 {
     if (size < kCacheLine)

@@ -61,7 +61,7 @@ protected:
 
         const std::atomic<uint64_t> *word;
         uint64_t seen;
-        int64_t hold_off_ns;
+        int64_t hold_off_ns = 0;
 
         // Lines that will be read after the change. Fetching them along with it saves a miss.
         const void *prefetched[3];

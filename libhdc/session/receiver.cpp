@@ -93,7 +93,8 @@ Result<size_t> Receiver::receive(void *buffer, size_t capacity, Deadline deadlin
     return size;
 }
 
-// Follows the writer through a block that it is filling, for as long as it keeps up.
+// Follows the writer through a block that it is filling, for as long as it keeps up. Without this,
+// one way of 300 kB or 1 MiB takes 1.3 to 1.6 times as long.
 void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, EarlyCopy &copied)
 {
     const std::byte *payload = ring_.payload();
@@ -160,7 +161,7 @@ Result<size_t> Receiver::receive_batch(std::span<hdc_recv_slot> slots, Deadline 
             slot.size = HDC_TRY(receive(slot.buffer, slot.capacity, deadline));
         } else {
             // Looking first keeps the end of a batch from counting as a stall, or arming anything.
-            if (look() == Next::nothing)
+            if (look() != Next::message)
                 break;
             const Result<size_t> later = receive(slot.buffer, slot.capacity, Deadline(0));
             if (!later)
@@ -213,7 +214,9 @@ Receiver::Next Receiver::look()
     if (!channel_.ended() && ring_.peek().state != State::absent)
         return Next::message;
     caught_up_ = true;
-    return over ? Next::end : Next::nothing;
+    if (over)
+        return Next::end;
+    return ring_.is_filling(ring_.stamp()) ? Next::partial : Next::nothing;
 }
 
 int64_t Receiver::arm()

@@ -14,8 +14,9 @@ namespace hdc {
 // armed, and is cleared only once it is armed again with the ring empty.
 class alignas(kFalseSharingRange) Receiver final : public Direction {
 public:
-    // A garbled record counts as a message, so that a receive reports it.
-    enum class Next { nothing, message, end };
+    // A garbled record counts as a message, so that a receive reports it. A partial one is still
+    // being written.
+    enum class Next { nothing, partial, message, end };
 
     explicit Receiver(Channel &channel);
 

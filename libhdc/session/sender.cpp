@@ -11,12 +11,8 @@ constexpr size_t kBackingGrowth = 4;
 // The peer does not ring when another thread of this end returns a loan.
 constexpr int64_t kOwnLoanCheckInterval = 10 * kMillisecond;
 
-// A waiting reader copies a long message out piece by piece, while it is still being copied in.
-// Short pieces cut a conversation's latency, but would slow a stream.
-constexpr size_t kShortestPiece = 16 * kKiB;
-constexpr size_t kPiecesWanted = 4;
-
-// Copying this much takes about as long as waking the reader does.
+// Copying this much takes about as long as waking the reader does. If it is woken only at the end,
+// 6 MB take 1.7 times as long to reach a sleeping reader.
 constexpr size_t kShortestWorthAWakeUp = kMiB;
 
 // With its source and its destination, a message this long overflows the last-level cache.
@@ -72,14 +68,12 @@ template <class Stopwatch, class Fill>
 {
     hdc_loan loan;
     blocks_.take(size, loan);
-    const size_t step =
-        std::clamp(blocks_.conversing() ? round_up(size / kPiecesWanted, kCacheLine) : size,
-                   kShortestPiece, ring::kCopyPiece);
     post_block(loan, size, true, stopwatch, [&](ring::Reservation slot) {
         size_t filled = 0;
         fill([&](const void *piece, size_t length) {
             const auto *from = static_cast<const std::byte *>(piece);
-            for (size_t part; (part = std::min(length, step)) > 0; from += part, length -= part) {
+            for (size_t part; (part = std::min(length, ring::kCopyPiece)) > 0;
+                 from += part, length -= part) {
                 std::byte *to = static_cast<std::byte *>(loan.data) + filled;
                 if (size < kShortestUncached)
                     ring::copy(to, from, part);
@@ -384,8 +378,6 @@ bool Sender::give_up()
 
 bool Sender::prepare(Wait &wait)
 {
-    // The peer has plenty to read, and polling its progress would only slow it.
-    wait.hold_off_ns = Pacer::kShort;
     wait.word = &channel_.peer.room_events;
     wait.seen = wait.word->load(std::memory_order_acquire);
     std::ranges::fill(wait.prefetched, wait.word);

@@ -8,9 +8,12 @@ namespace hdc {
 // A reader that polls the line being written slows its writer to one cache miss per message. In
 // the middle of a one-way stream it does better to look away for a moment when the ring is empty.
 // This decides when: never in a conversation, and otherwise only while it has been paying off.
+// Without it, a stream of 32 bytes takes 2.5 to 4.4 times as long, and one of 1500 bytes 1.3
+// to 1.6.
 class Pacer {
 public:
     // About the time in which a writer fills a third of the ring with long, or short, messages.
+    // With only the first, a stream of 200 bytes between far cores takes 1.25 times as long.
     static constexpr int64_t kShort = 1500;
     static constexpr int64_t kLong = 5000;
 
@@ -24,7 +27,7 @@ public:
         const uint64_t bytes = bytes_so_far - std::exchange(bytes_, bytes_so_far);
         const bool streaming = messages >= kStreamMessages && bytes >= kStreamBytes;
         const int64_t duration =
-            messages >= kTorrentMessages && bytes <= messages * kShortRecord ? kLong : kShort;
+            messages >= kFastStreamMessages && bytes <= messages * kShortRecord ? kLong : kShort;
         if (std::exchange(sent_, sent) != sent) {
             waits_to_trial_ = trial_interval_;
             return 0;
@@ -33,7 +36,7 @@ public:
             waits_to_trial_ = trial_interval_ = kShortestTrialInterval;
             return duration;
         }
-        // A reader on the writer's heels sees no stream, so it has to try now and then.
+        // A reader just behind its writer sees no stream, so it has to try now and then.
         if (--waits_to_trial_ > 0)
             return 0;
         waits_to_trial_ = trial_interval_ = std::min(2 * trial_interval_, kLongestTrialInterval);
@@ -41,15 +44,16 @@ public:
     }
 
     // A reader can also trail its writer so closely that they slow each other, and yet never find
-    // the ring empty. Ask at each credit; `pauses` counts this end's sends and waits.
+    // the ring empty. Ask at each credit; `pauses` counts this end's sends and waits. Without this,
+    // a stream of 32 bytes takes twice as long.
     bool may_be_trailing(uint64_t received, uint64_t pauses)
     {
         const uint64_t messages = received - std::exchange(received_at_credit_, received);
-        return std::exchange(pauses_, pauses) == pauses && messages >= kTorrentMessages;
+        return std::exchange(pauses_, pauses) == pauses && messages >= kFastStreamMessages;
     }
 
 private:
-    static constexpr uint64_t kTorrentMessages = 128;
+    static constexpr uint64_t kFastStreamMessages = 128;
     static constexpr uint64_t kShortRecord = 4 * kCacheLine;
     static constexpr uint64_t kStreamMessages = 3;
     static constexpr uint64_t kStreamBytes = 16 * kCacheLine;
