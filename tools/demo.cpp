@@ -14,6 +14,9 @@ constexpr size_t kLargestChecked = 4 << 20;
 constexpr int64_t kRunTime = 250 * kMillisecond;
 constexpr const char *kLegend =
     "P50 and P99 are one-way latencies; the rates are of a one-way stream.\n";
+constexpr const char *kPeriodicLegend =
+    "Here the reader blocks between messages, and libhdc wakes it just before each.\n"
+    "CPU is the reader's time for each message.\n";
 
 struct Checked {
     uint64_t messages = 0;
@@ -81,6 +84,9 @@ int run_demo(Format format)
         speed.push_back(std::move(row));
     tell(to_columns(speed) + kLegend);
 
+    const Table periodic = measure_periodic_beside_unix(kMillisecond, 400);
+    tell('\n' + to_columns(periodic) + kPeriodicLegend);
+
     const Quantity notice = time_to_notice_death(pair);
     tell(fmt::format("\nSIGKILL to process {}: the receive failed with ECONNRESET after {}.\n",
                      pair.child.pid(), to_text(notice)));
@@ -90,6 +96,7 @@ int run_demo(Format format)
                        {"checked_messages", checked.messages},
                        {"checked", size_of(checked.bytes)},
                        {"speed", speed},
+                       {"periodic", periodic},
                        {"death_notice", notice}}));
     return EXIT_SUCCESS;
 }

@@ -72,12 +72,12 @@ Record breakdown(hdc_operation operation, const hdc_timing &timing)
     return record;
 }
 
-Table queue_table(const std::vector<SeenGroup> &groups, Record (*columns)(const hdc_queue_info &))
+Table queue_table(const std::vector<SeenGroup> &groups)
 {
     Table table;
     for (const SeenGroup &group : groups)
         for (const hdc_queue_info &queue : group.queues)
-            table.push_back(identify(group, queue) + columns(queue));
+            table.push_back(identify(group, queue) + holdings(queue));
     return table;
 }
 

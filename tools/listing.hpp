@@ -19,7 +19,7 @@ uint64_t unread_messages(const SeenSession &session, int side);
 Record identify(const SeenGroup &group, const hdc_queue_info &queue);
 Record holdings(const hdc_queue_info &queue);
 
-Table queue_table(const std::vector<SeenGroup> &groups, Record (*columns)(const hdc_queue_info &));
+Table queue_table(const std::vector<SeenGroup> &groups);
 Table member_table(const std::vector<SeenGroup> &groups);
 
 // The total and each phase.

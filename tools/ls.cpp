@@ -71,7 +71,7 @@ int run_ls(const Selection &selection, Format format)
                            {"sessions", session_table(find_sessions(selection))},
                            {"groups", group_table(groups)},
                            {"members", member_table(groups)},
-                           {"queues", queue_table(groups, holdings)},
+                           {"queues", queue_table(groups)},
                            {"routes", route_table(groups)}};
     const std::string text = format == Format::json ? to_json(tables) : to_sections(tables);
     if (text.empty())

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <sys/socket.h>
+#include <thread>
 
 namespace hdcctl {
 namespace {
@@ -129,24 +130,63 @@ Record lead(Pipe pipe, const std::string &transport, size_t size, int64_t durati
             {"throughput", Quantity{rate * static_cast<double>(size), Quantity::bytes_per_second}}};
 }
 
-Record measure_session(size_t size, int64_t duration_ns)
+constexpr size_t kMessagesToLearnFrom = 8;
+
+// Each message is the time at which it was sent.
+template <class Pipe>
+void send_on_a_clock(Pipe pipe, int64_t period_ns, size_t count)
 {
-    auto [child, session] = SessionWithChild::start(
-        options_for(size), [&](hdc::Session &end) { follow(SessionPipe{end}, size); });
-    return lead(SessionPipe{session}, std::string("hdc/") + backend_name(session.info().backend),
-                size, duration_ns);
+    auto due = std::chrono::steady_clock::now();
+    for (size_t left = kMessagesToLearnFrom + count; left > 0; left--) {
+        std::this_thread::sleep_until(due += std::chrono::nanoseconds(period_ns));
+        const int64_t now = now_ns();
+        pipe.send(std::as_bytes(std::span(&now, 1)));
+    }
 }
 
-Record measure_socket(size_t size, int64_t duration_ns)
+template <class Pipe>
+Record time_arrivals(Pipe pipe, const std::string &transport, int64_t period_ns, size_t count)
 {
+    const auto next_delay = [&] {
+        int64_t sent_at;
+        if (pipe.receive(std::as_writable_bytes(std::span(&sent_at, 1))) != sizeof sent_at)
+            throw std::runtime_error("a message arrived damaged");
+        return now_ns() - sent_at;
+    };
+    for (size_t left = kMessagesToLearnFrom; left > 0; left--)
+        next_delay();
+    Histogram one_way;
+    const std::clock_t start = std::clock();
+    for (size_t left = count; left > 0; left--)
+        one_way.add(next_delay());
+    const int64_t cpu_ns = (std::clock() - start) * (kSecond / CLOCKS_PER_SEC);
+    return {{"period", time_of(period_ns)},
+            {"transport", transport},
+            {"p50", one_way.percentile(50)},
+            {"p90", one_way.percentile(90)},
+            {"cpu", time_of(cpu_ns / count)}};
+}
+
+// Runs `there(pipe)` in a child and `here(pipe, transport)` in this process, over each transport.
+template <class There, class Here>
+Table on_both_transports(size_t size, There there, Here here)
+{
+    Table rows;
+    {
+        auto [child, session] = SessionWithChild::start(
+            options_for(size), [&](hdc::Session &end) { there(SessionPipe{end}); });
+        rows.push_back(
+            here(SessionPipe{session}, std::string("hdc/") + backend_name(session.info().backend)));
+    }
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         fail_system("create a socket pair");
     const Descriptor own(ends[0]);
     Descriptor other(ends[1]);
-    const Child child([&] { follow(SocketPipe{other.get()}, size); });
+    const Child child([&] { there(SocketPipe{other.get()}); });
     other = Descriptor();
-    return lead(SocketPipe{own.get()}, "AF_UNIX", size, duration_ns);
+    rows.push_back(here(SocketPipe{own.get()}, "AF_UNIX"));
+    return rows;
 }
 
 } // namespace
@@ -168,7 +208,20 @@ SessionWithChild SessionWithChild::start(const hdc::Options &options,
 
 Table measure_beside_unix(size_t message_size, int64_t duration_ns)
 {
-    return {measure_session(message_size, duration_ns), measure_socket(message_size, duration_ns)};
+    return on_both_transports(
+        message_size, [&](auto pipe) { follow(pipe, message_size); },
+        [&](auto pipe, const std::string &transport) {
+            return lead(pipe, transport, message_size, duration_ns);
+        });
+}
+
+Table measure_periodic_beside_unix(int64_t period_ns, size_t count)
+{
+    return on_both_transports(
+        sizeof(int64_t), [&](auto pipe) { send_on_a_clock(pipe, period_ns, count); },
+        [&](auto pipe, const std::string &transport) {
+            return time_arrivals(pipe, transport, period_ns, count);
+        });
 }
 
 } // namespace hdcctl

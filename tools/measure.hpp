@@ -20,4 +20,7 @@ struct SessionWithChild {
 // AF_UNIX. Each of the four runs lasts about `duration_ns`.
 Table measure_beside_unix(size_t message_size, int64_t duration_ns);
 
+// The same rows for `count` messages on a clock: their latency, and the reader's CPU time for each.
+Table measure_periodic_beside_unix(int64_t period_ns, size_t count);
+
 } // namespace hdcctl

@@ -7,7 +7,15 @@
 namespace hdcctl {
 namespace {
 
-Record queue_counters(const hdc_queue_info &queue)
+Record counters(const hdc_anticipation_stats &stats)
+{
+    return {{"period", time_of(stats.period_ns)},
+            {"hits", stats.hits},
+            {"misses", stats.misses},
+            {"spent", time_of(stats.spent_ns)}};
+}
+
+Record counters(const hdc_queue_info &queue)
 {
     return {{"backlog", queue.backlog},   {"depth", queue.depth},
             {"enqueued", queue.enqueued}, {"dequeued", queue.dequeued},
@@ -15,21 +23,22 @@ Record queue_counters(const hdc_queue_info &queue)
             {"expired", queue.expired},   {"unrouted", queue.unrouted}};
 }
 
-Record counters(const hdc_direction_stats &stats)
+Record counters(const hdc_direction_stats &stats, const hdc_anticipation_stats &anticipation)
 {
-    return {{"messages", stats.messages},
-            {"moved", size_of(stats.bytes)},
-            {"stalls", stats.stalls},
-            {"sleeps", stats.sleeps},
-            {"wakeups", stats.wakeups},
-            {"timeouts", stats.timeouts},
-            {"interruptions", stats.interruptions},
-            {"too_big", stats.too_big},
-            {"disconnects", stats.disconnects},
-            {"protocol_errors", stats.protocol_errors},
-            {"other_errors", stats.other_errors},
-            {"blocks_held", stats.blocks_held},
-            {"slow", stats.slow}};
+    return Record{{"messages", stats.messages},
+                  {"moved", size_of(stats.bytes)},
+                  {"stalls", stats.stalls},
+                  {"sleeps", stats.sleeps},
+                  {"wakeups", stats.wakeups},
+                  {"timeouts", stats.timeouts},
+                  {"interruptions", stats.interruptions},
+                  {"too_big", stats.too_big},
+                  {"disconnects", stats.disconnects},
+                  {"protocol_errors", stats.protocol_errors},
+                  {"other_errors", stats.other_errors},
+                  {"blocks_held", stats.blocks_held},
+                  {"slow", stats.slow}} +
+           counters(anticipation);
 }
 
 Record timings(const hdc_end_stats &stats, int side)
@@ -57,7 +66,8 @@ Record end_in_full(const SeenSession &session, int side)
     if (!end.stats)
         return record;
     return record +
-           Record{{"send", counters(end.stats->send)}, {"recv", counters(end.stats->recv)}} +
+           Record{{"send", counters(end.stats->send, end.anticipation.send)},
+                  {"recv", counters(end.stats->recv, end.anticipation.recv)}} +
            timings(*end.stats, side);
 }
 
@@ -65,7 +75,7 @@ Record end_in_full(const SeenSession &session, int side)
 std::string describe(const SeenSession &session)
 {
     Table table;
-    for (const Field &counter : counters({}))
+    for (const Field &counter : counters({}, {}))
         table.push_back({{"counter", counter.key}});
     std::string lines;
     for (const int side : {0, 1}) {
@@ -73,8 +83,8 @@ std::string describe(const SeenSession &session)
         if (!stats)
             continue;
         const std::string end = side ? "server " : "client ";
-        const Record sends = counters(stats->send);
-        const Record receives = counters(stats->recv);
+        const Record sends = counters(stats->send, session.ends[side].anticipation.send);
+        const Record receives = counters(stats->recv, session.ends[side].anticipation.recv);
         for (size_t row = 0; row < table.size(); row++)
             table[row] = table[row] + Record{{end + "send", sends[row].value},
                                              {end + "recv", receives[row].value}};
@@ -90,7 +100,11 @@ std::string describe(const SeenSession &session)
 int run_stat(const Selection &selection, Format format)
 {
     const std::vector<SeenSession> sessions = find_sessions(selection);
-    const Table queues = queue_table(find_groups(find_listeners(), selection), queue_counters);
+    Table queues;
+    for (const SeenGroup &group : find_groups(find_listeners(), selection))
+        for (const hdc_queue_info &queue : group.queues)
+            queues.push_back(identify(group, queue) + counters(queue) +
+                             counters(group.anticipation.at(queue.id).recv));
     if (sessions.empty() && queues.empty())
         throw std::runtime_error("found no such session or queue");
 

@@ -8,7 +8,7 @@ namespace hdc::mailbox {
 namespace {
 
 // While receives come fast, there are ever more of them between polls.
-constexpr size_t kMostTurnsPerPoll = 1024;
+constexpr size_t kMostTurnsPerPoll = 256;
 constexpr int64_t kLongestBetweenPolls = 40 * kMicrosecond;
 
 // A client that cancels slots without end keeps its turn for no more than a ringful.

@@ -16,7 +16,8 @@ public:
     static Result<std::unique_ptr<Server>> open(const char *name, size_t slot_size,
                                                 uint32_t expected, const hdc_options *options);
 
-    // The whole of a receive while the clients are busy.
+    // The whole of a receive while the clients are busy. Without the fast paths at both ends, a
+    // stream takes 3 times as long.
     [[gnu::always_inline]] bool try_receive_fast(hdc_mail &mail)
     {
         const FastGuard entered(lock_);

@@ -15,8 +15,8 @@ public:
 
     explicit Sender(Channel &channel);
 
-    // The whole of a small send while this thread has the bias. After the last outcome, call
-    // wake().
+    // The whole of a small send while this thread has the bias; pass the outcome to finish().
+    // Without this and Receiver::try_small(), a stream of 32 bytes takes 1.5 times as long.
     [[gnu::always_inline]] FastResult try_small(const void *data, size_t size)
     {
         const FastGuard entered(lock_);

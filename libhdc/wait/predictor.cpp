@@ -10,7 +10,13 @@ namespace {
 constexpr int64_t kShortestPeriod = 200 * kMicrosecond;
 constexpr int64_t kLongestPeriod = 250 * kMillisecond;
 
+// Each message on the clock adds one to the confidence. Random traffic makes many false starts, and
+// must then show more of it.
+constexpr int kLeastConfidence = 2;
 constexpr int kMostConfidence = 8;
+constexpr int kFalseStartsPerStep = 8;
+constexpr int kMostFalseStarts = 3 * kFalseStartsPerStep;
+
 constexpr int kSamplesAveraged = 16;
 
 // The share of an error by which the clock is moved, in 32nds.
@@ -109,6 +115,7 @@ void Predictor::start_burst(int64_t sent_at)
     if (confidence <= 0) {
         period_ = interval <= kLongestPeriod ? interval : 0;
         jitter_ = widest_margin(period_) / 3;
+        false_starts_ = std::min(false_starts_ + 1, kMostFalseStarts);
         samples_ = 1;
         gain_ = kFirstGain;
         ticks_[0] = ticks_[1] = sent_at;
@@ -135,7 +142,10 @@ int64_t Predictor::follow(int64_t error, int64_t margin)
 void Predictor::set_confidence(int confidence)
 {
     confidence_ = confidence;
-    __atomic_store_n(&stats_.period_ns, periodic() ? period_ns() : 0, __ATOMIC_RELAXED);
+    if (confidence == kMostConfidence)
+        false_starts_ = 0;
+    periodic_ = confidence >= kLeastConfidence + false_starts_ / kFalseStartsPerStep;
+    __atomic_store_n(&stats_.period_ns, periodic_ ? int64_t{period_} : 0, __ATOMIC_RELAXED);
 }
 
 int64_t Predictor::margin_ns() const

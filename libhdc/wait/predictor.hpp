@@ -26,8 +26,7 @@ class Predictor {
 public:
     explicit Predictor(hdc_anticipation_stats &stats) : stats_(stats) {}
 
-    bool periodic() const { return confidence_ >= kConfidenceNeeded; }
-    int64_t period_ns() const { return period_; }
+    bool periodic() const { return periodic_; }
 
     // A message has ended a wait. A reader that was asleep hears of it late, so the time at which
     // the sender says it rang counts instead, if that is plausible.
@@ -42,8 +41,6 @@ public:
     void count_polling(int64_t spent_ns);
 
 private:
-    static constexpr int kConfidenceNeeded = 2;
-
     void observe(int64_t sent_at, bool awake);
     void start_burst(int64_t sent_at);
     int64_t follow(int64_t error, int64_t margin);
@@ -51,7 +48,9 @@ private:
     int64_t margin_ns() const;
 
     hdc_anticipation_stats &stats_;
+    Relaxed<bool> periodic_{false};
     Relaxed<int> confidence_{0};
+    Relaxed<int> false_starts_{0}; // since it was last sure
     Relaxed<int> samples_{0};
     Relaxed<int> gain_{0};
     Relaxed<bool> was_late_{false};

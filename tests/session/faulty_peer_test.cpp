@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <fcntl.h>
+#include <hdc/cq.h>
 #include <sys/mman.h>
 
 namespace hdc::test {
@@ -71,7 +72,7 @@ protected:
     ~FaultyHandshake() override { EXPECT_TRUE(works(Pair(listener_, path_))); }
 
     Message reply_on(const Message &hello, const std::vector<int> &passed,
-                       size_t size = sizeof(Message))
+                     size_t size = sizeof(Message))
     {
         const Descriptor client = raw_socket(path_, connect);
         say(client, hello, passed, size);
@@ -275,6 +276,33 @@ TEST_F(FaultyPeer, FalseClaimsOfRoomEndTheSession)
         }
         EXPECT_EQ(code, -EPROTO) << "lie " << &lie - &lies[0].first;
         rogue.expect_cut_off();
+    }
+}
+
+// This is what a reader sees if its membarrier has missed a sender that had dropped its fence.
+TEST_F(FaultyPeer, AMessageThatRangNoBellAfterABusyStreamIsStillNoticed)
+{
+    constexpr size_t kBusy = 3000;
+    for (const bool in_queue : {false, true}) {
+        const Rogue rogue;
+        for (size_t sent = 0; sent < kBusy; sent++) {
+            must(hdc_send(rogue.session, "", 1, 0));
+            must(try_receive(rogue.victim));
+        }
+        if (!(reinterpret_cast<Control *>(rogue.victims_front + kControlOffset)->data_request &
+              doorbell::kUnfenced))
+            GTEST_SKIP() << "needs membarrier";
+        Handle<hdc_cq, hdc_cq_close> cq;
+        must(hdc_cq_open(nullptr, cq.out()));
+        if (in_queue)
+            must(hdc_cq_add_session(cq, rogue.victim, 0));
+        const int fd = in_queue ? hdc_cq_fd(cq) : hdc_session_fd(rogue.victim);
+        rogue.post(ring::make_stamp(kBusy * kCacheLine, ring::Kind::message, 1), {},
+                   kBusy * kCacheLine);
+        EXPECT_TRUE(readable(fd, kPatience));
+        hdc_completion news;
+        EXPECT_TRUE(!in_queue || hdc_cq_poll(cq, &news, 1, 0) == 1);
+        EXPECT_EQ(try_receive(rogue.victim), 1);
     }
 }
 

@@ -14,6 +14,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <thread>
 
 namespace hdc::test {
 namespace {
@@ -269,6 +270,29 @@ TEST(Stat, ShowsTheCountersAndTimingsOfBothEnds)
     EXPECT_EQ(client.number("connect/total_ns"), pair.client.stats().own.open.total_ns);
     EXPECT_EQ(only(ends, {{"end", "server"}}).at("recv/too_big"), "1");
     EXPECT_EQ(hdcctl({"stat", unique_name()}).wait(), 1);
+}
+
+TEST(Stat, ShowsThePeriodThatAReaderHasLearnt)
+{
+    Pair pair = Pair::open(unique_name());
+    std::jthread sender([&](const std::stop_token &stop) {
+        for (auto due = std::chrono::steady_clock::now(); !stop.stop_requested();) {
+            std::this_thread::sleep_until(due += std::chrono::milliseconds(in_vm() ? 40 : 4));
+            EXPECT_TRUE(pair.client.send({}));
+        }
+    });
+    ASSERT_TRUE(eventually(
+        [&] { return pair.server.recv({}) && pair.server.anticipation().recv.period_ns; }));
+    sender = {};
+
+    const hdc_anticipation_stats learnt = pair.server.anticipation().recv;
+    const Words query = {"stat", "-jp", to_string(getpid()), "--session",
+                         to_string(pair.client.info().id)};
+    const Row server = only(rows(output(query), "sessions"), {{"end", "server"}});
+    EXPECT_EQ(server.number("recv/period_ns"), learnt.period_ns);
+    EXPECT_EQ(server.number("recv/hits"), learnt.hits);
+    EXPECT_EQ(server.number("recv/misses"), learnt.misses);
+    EXPECT_EQ(server.number("recv/spent_ns"), learnt.spent_ns);
 }
 
 TEST(Top, RatesCountOnlyWhatMovesBetweenSamples)

@@ -108,10 +108,12 @@ TEST(Demo, ChecksMessagesTimesBothTransportsAndNoticesTheKill)
     EXPECT_EQ(demo.at("backend"), backend());
     EXPECT_GT(demo.number("checked_messages"), 100);
     EXPECT_GT(demo.number("death_notice_ns"), 0);
-    for (const std::string &transport : {"hdc/" + backend(), std::string("AF_UNIX")})
+    for (const std::string &transport : {"hdc/" + backend(), std::string("AF_UNIX")}) {
         EXPECT_GT(only(rows(json, "speed"), {{"transport", transport}, {"size_bytes", "32"}})
                       .number("p50_ns"),
                   0);
+        EXPECT_GT(only(rows(json, "periodic"), {{"transport", transport}}).number("p90_ns"), 0);
+    }
 }
 
 TEST(Bench, TakesSizesAndTimesAsPeopleWriteThem)

@@ -152,6 +152,22 @@ TEST_F(Doorbell, DropsTheFenceOnlyWhileTheSleeperIsBusy)
     EXPECT_EQ(waker_.attention(), doorbell::kClosed);
 }
 
+// A membarrier can miss the waker, so a sleeper that has relied on one must not sleep for good.
+TEST_F(Doorbell, LimitsEverySleepForAWhileAfterAMembarrier)
+{
+    EXPECT_EQ(sleeper_.arm(Bell::descriptor, 0), kNever);
+    get_busy();
+    const int64_t before = now_ns();
+    const int64_t limit = sleeper_.arm(Bell::descriptor, messages_);
+    EXPECT_GT(limit, before);
+    EXPECT_LT(limit, now_ns() + 100 * kMs);
+    int64_t again;
+    while ((again = sleeper_.arm(Bell::descriptor, messages_)) == limit)
+        usleep(1000);
+    EXPECT_EQ(again, kNever);
+    EXPECT_GE(now_ns(), limit);
+}
+
 TEST_F(Doorbell, KeepsTheFenceOfAWakerThatHasNotOfferedToDropIt)
 {
     sleeper_.note_progress(1'000'000);

@@ -49,6 +49,8 @@ void look_into(SeenGroup &seen, const SeenListener &socket)
     std::erase_if(seen.members, [](const hdc_member_info &member) { return member.self; });
     seen.queues = collect<hdc_queue_info>(
         [&](hdc_queue_info *room, size_t size) { return hdc_group_queues(group, room, size); });
+    for (const hdc_queue_info &queue : seen.queues)
+        hdc_queue_get_anticipation(group, queue.id, &seen.anticipation[queue.id]);
     seen.routes = collect<hdc_route>([&](hdc_route *room, size_t size) {
         return hdc_routes_query(group, HDC_ANY_QUEUE, HDC_ANY_QUEUE, room, size);
     });

@@ -5,6 +5,7 @@
 #include "tools/selection.hpp"
 
 #include <hdc/queue.h>
+#include <map>
 
 namespace hdcctl {
 
@@ -14,6 +15,7 @@ struct SeenGroup {
     std::optional<hdc_group_info> info; // none if it did not let us in
     std::vector<hdc_member_info> members;
     std::vector<hdc_queue_info> queues;
+    std::map<uint32_t, hdc_anticipation> anticipation; // by queue
     std::vector<hdc_route> routes;
 };
 

@@ -130,6 +130,7 @@ private:
     static void add_counters(SessionEnd &end, const hdc::Control &control)
     {
         end.stats = {control.send, control.recv, control.open};
+        end.anticipation = control.anticipation;
         end.state = control.closed() ? State::closed : State::open;
     }
 

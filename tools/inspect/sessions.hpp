@@ -14,6 +14,7 @@ struct SessionEnd {
     std::string command;
     State state = State::open;
     std::optional<hdc_end_stats> stats;
+    hdc_anticipation anticipation{}; // known if the stats are
     std::optional<uint64_t> committed_bytes;
 };
 

@@ -240,7 +240,15 @@ public:
         return counters;
     }
 
+    hdc_anticipation anticipation() const
+    {
+        hdc_anticipation counters{};
+        hdc_session_get_anticipation(get(), &counters);
+        return counters;
+    }
+
     int fd() { return hdc_session_fd(get()); }
+    int room_fd() { return hdc_session_room_fd(get()); }
     void trim() { hdc_session_trim(get()); }
     void shutdown() { hdc_session_shutdown(get()); }
 };

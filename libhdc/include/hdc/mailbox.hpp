@@ -7,7 +7,7 @@
 #error "<hdc/mailbox.hpp> needs C++23. With an older standard, include <hdc/mailbox.h>."
 #else
 
-#include <hdc/hdc.hpp>
+#include <hdc/cq.hpp>
 #include <hdc/mailbox.h>
 
 namespace hdc {
@@ -93,6 +93,17 @@ public:
         return found;
     }
 
+    [[nodiscard]] Result<> add_to(CompletionQueue &queue, uint64_t cookie)
+    {
+        return detail::status(hdc_cq_add_mailbox(queue.get(), get(), cookie));
+    }
+
+    [[nodiscard]] Result<> remove_from(CompletionQueue &queue)
+    {
+        return detail::status(hdc_cq_remove_mailbox(queue.get(), get()));
+    }
+
+    int fd() { return hdc_mailbox_fd(get()); }
     void unpin() { hdc_mailbox_unpin(get()); }
     void shutdown() { hdc_mailbox_shutdown(get()); }
 
@@ -135,6 +146,7 @@ public:
         return detail::status(code);
     }
 
+    int fd() { return hdc_mailer_fd(get()); }
     void shutdown() { hdc_mailer_shutdown(get()); }
 };
 

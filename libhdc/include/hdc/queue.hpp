@@ -7,7 +7,7 @@
 #error "<hdc/queue.hpp> needs C++23. With an older standard, include <hdc/queue.h>."
 #else
 
-#include <hdc/hdc.hpp>
+#include <hdc/cq.hpp>
 #include <hdc/queue.h>
 #include <vector>
 
@@ -206,6 +206,22 @@ public:
     {
         const int fd = hdc_queue_fd(group_, id_, event);
         return fd < 0 ? Result<int>(detail::failure(fd)) : fd;
+    }
+
+    [[nodiscard]] Result<> add_to(CompletionQueue &queue, uint64_t cookie,
+                                  unsigned wanted = HDC_READY_RECV) const
+    {
+        return detail::status(hdc_cq_add_queue(queue.get(), group_, id_, wanted, cookie));
+    }
+
+    [[nodiscard]] Result<> remove_from(CompletionQueue &queue) const
+    {
+        return detail::status(hdc_cq_remove_queue(queue.get(), group_, id_));
+    }
+
+    [[nodiscard]] Result<hdc_anticipation> anticipation() const
+    {
+        return detail::fetch<hdc_anticipation>(hdc_queue_get_anticipation, group_, id_);
     }
 
     [[nodiscard]] Result<hdc_queue_info> info() const
