@@ -5,10 +5,10 @@
 
 namespace hdc {
 
-Member::Member(const Traits &traits) : traits_(traits)
+Member::Member(const Traits &traits) : traits_(traits), forecast_(traits.forecast)
 {
     if (traits.anticipation && !traits.low_priority)
-        predictor_.emplace(*traits.anticipation);
+        forecast_ = &predictor_.emplace(*traits.anticipation);
 }
 
 bool Member::in_queue()

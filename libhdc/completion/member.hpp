@@ -36,7 +36,10 @@ protected:
         int fd = -1;            // to watch by edge, if it has one
         bool in_memory = false; // collect() makes no system call, and so is worth spinning on
         bool low_priority = false;
-        hdc_anticipation_stats *anticipation = nullptr; // null if its news is not to be predicted
+
+        // For anticipation, either where the member's own predictor counts or what stands for one.
+        hdc_anticipation_stats *anticipation = nullptr;
+        Forecast *forecast = nullptr;
     };
 
     explicit Member(const Traits &traits);
@@ -49,14 +52,15 @@ protected:
     virtual size_t collect(Room room) = 0;
     virtual void note_edge(bool /*hung_up*/) {}
 
-    // These are as in Waitable.
+    // These two are as in Waitable.
     virtual int64_t arm() = 0;
     virtual Spin spin_kind() { return Spin::poll; }
+
+    // How long to look away before the next collect(); see Pacer.
     virtual int64_t take_hold_off_ns() { return 0; }
+
+    // When its peer last rang, or 0; see Predictor.
     virtual int64_t rung_at() { return 0; }
-    virtual bool periodic() { return predictor_ && predictor_->periodic(); }
-    virtual Window next_window(int64_t now) { return predictor_->next_window(now); }
-    virtual void open_window(const Window &, int64_t /*now*/) {}
 
 private:
     friend CompletionQueue;
@@ -66,6 +70,7 @@ private:
 
     void notify_queue();
     void observe_arrival();
+    bool periodic() const { return forecast_ && forecast_->periodic(); }
 
     const Traits traits_;
     std::atomic<bool> polled_ = true;
@@ -76,6 +81,7 @@ private:
     uint64_t cookie_ = 0;
     int64_t active_at_ = 0;
     std::optional<Predictor> predictor_;
+    Forecast *forecast_;
 
     std::atomic<bool> notified_ = false;
     Member *next_notified_ = nullptr;

@@ -50,7 +50,7 @@ void CompletionQueue::Closer::operator()(CompletionQueue *queue) const
         return;
     const std::shared_ptr<CompletionQueue> last = std::move(queue->self_);
     const Guard guard(queue->lock_);
-    // Unlinking one member can activate others, but never arms any.
+    // Armed lists come first, since unlink() can move notified members to the polled ones.
     for (List<Member> *members : {&queue->armed_, &queue->to_recheck_, &queue->high_, &queue->low_})
         while (!members->empty())
             queue->unlink(members->front());
@@ -209,12 +209,7 @@ public:
         return {};
     }
 
-    bool periodic() override { return queue_.periodic(); }
-    Window next_window(int64_t now) override { return queue_.next_window(now); }
-    void open_window(const Window &window, int64_t now) override
-    {
-        queue_.open_window(window, now);
-    }
+    CompletionQueue &forecast() override { return queue_; }
 
     PollResult found = kNothing;
     Spin kind = Spin::useless;
@@ -233,12 +228,12 @@ Result<size_t> CompletionQueue::poll(Room room, Deadline &deadline)
     Wait wait(*this, room);
     for (Result<> waited; wait.found == kNothing; waited = waiter_.wait(wait, deadline)) {
         const Guard guard(lock_);
-        poll_kernel_if_due();
+        const bool kernel_polled = poll_kernel_if_due();
         if ((wait.found = collect(room)))
             break;
         const bool giving_up = !waited || deadline.forbids_waiting();
         if (giving_up && (descriptor_in_use_ || !deadline.immediate()))
-            if ((wait.found = collect_last(room)))
+            if ((wait.found = collect_last(room, kernel_polled)))
                 break;
         // Even a thread that goes on to wait may be cancelled there.
         signal_sleepers();
@@ -252,9 +247,9 @@ Result<size_t> CompletionQueue::poll(Room room, Deadline &deadline)
 }
 
 // News that the kernel has, or that comes while arming, is worth more than an EAGAIN.
-CompletionQueue::PollResult CompletionQueue::collect_last(Room room)
+CompletionQueue::PollResult CompletionQueue::collect_last(Room room, bool kernel_polled)
 {
-    if (any_polled())
+    if (!kernel_polled)
         poll_kernel(rough_ns());
     if (descriptor_in_use_)
         arm_polled();
@@ -310,28 +305,44 @@ Window CompletionQueue::next_window(int64_t now)
     const Guard guard(lock_);
     Window first;
     std::erase_if(periodic_, [&](Member *member) {
-        const Window window = member->next_window(now);
-        if (window.opens < first.opens && member->spin_kind() != Spin::yield)
+        const Window window = member->forecast_->next_window(now);
+        if (window.opens < first.opens && member->spin_kind() != Spin::yield) {
             first = window;
+            due_next_ = member;
+        }
         member->in_window_ = false;
-        return !window.source;
+        return !window;
     });
     any_periodic_ = !periodic_.empty();
     return first;
 }
 
+void CompletionQueue::expect()
+{
+    const Guard guard(lock_);
+    if (due_next_)
+        due_next_->forecast_->expect();
+}
+
 // Other members' windows may overlap this one.
-void CompletionQueue::open_window(const Window &window, int64_t now)
+void CompletionQueue::start_polling(const Window &window, int64_t now)
 {
     const Guard guard(lock_);
     for (Member *member : periodic_) {
-        if (const Window own = member->next_window(now); own.opens < window.closes) {
-            own.source->expect();
-            member->open_window(window, now);
+        if (Forecast &own = *member->forecast_; own.next_window(now).opens < window.closes) {
+            own.expect();
+            own.start_polling(window, now);
             member->in_window_ = true;
             activate(*member);
         }
     }
+}
+
+void CompletionQueue::count_polling(int64_t spent_ns)
+{
+    const Guard guard(lock_);
+    if (due_next_)
+        due_next_->forecast_->count_polling(spent_ns);
 }
 
 CompletionQueue::PollResult CompletionQueue::handle_flags()
@@ -346,13 +357,15 @@ CompletionQueue::PollResult CompletionQueue::handle_flags()
     return kWoken;
 }
 
-void CompletionQueue::poll_kernel_if_due()
+bool CompletionQueue::poll_kernel_if_due()
 {
     const int64_t now = rough_ns();
     // The difference is unsigned because the clocks of two cores may disagree.
-    if (kernel_poll_due_ || !any_polled() ||
-        static_cast<uint64_t>(now - kernel_polled_at_) >= kKernelPollInterval) [[unlikely]]
+    const bool due = kernel_poll_due_ || !any_polled() ||
+                     static_cast<uint64_t>(now - kernel_polled_at_) >= kKernelPollInterval;
+    if (due) [[unlikely]]
         poll_kernel(now);
+    return due;
 }
 
 void CompletionQueue::poll_kernel(int64_t now)
@@ -456,6 +469,7 @@ void CompletionQueue::unlink(Member &member)
     if (member.traits_.fd >= 0)
         poller_->remove(member.traits_.fd);
     std::erase(periodic_, &member);
+    due_next_ = due_next_ == &member ? nullptr : due_next_;
     member.unlink();
     member.polled_.store(true, std::memory_order_relaxed);
     member.queue_.reset();

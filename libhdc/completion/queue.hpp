@@ -14,7 +14,7 @@ namespace hdc {
 //
 // Whoever sleeps on the descriptor would miss the news of polled members, so while there are any
 // and somebody may be asleep, the descriptor is kept readable.
-class CompletionQueue {
+class CompletionQueue final : public Forecast {
 public:
     struct Closer {
         void operator()(CompletionQueue *queue) const;
@@ -61,13 +61,16 @@ public:
     void wake();
     void shut_down();
 
-    // For a member of another queue that stands for this one. The rest is as in Waitable.
+    // For a member of another queue that stands for this one. The last two are as in Waitable.
     int fd_for_outer_queue();
     int64_t arm_all();
     Spin spin_kind();
-    bool periodic() const { return any_periodic_; }
-    Window next_window(int64_t now);
-    void open_window(const Window &window, int64_t now);
+
+    bool periodic() const override { return any_periodic_; }
+    Window next_window(int64_t now) override;
+    void expect() override;
+    void start_polling(const Window &window, int64_t now) override;
+    void count_polling(int64_t spent_ns) override;
 
     const Origin origin;
 
@@ -90,12 +93,12 @@ private:
 
     // The rest need the lock.
     PollResult collect(Room room);
-    PollResult collect_last(Room room);
+    PollResult collect_last(Room room, bool kernel_polled);
     PollResult handle_flags();
     size_t serve(List<Member> &members, Room room);
     size_t serve_both(Room room);
     void note_arrival(Member &member);
-    void poll_kernel_if_due();
+    bool poll_kernel_if_due();
     void poll_kernel(int64_t now);
     void take_notifications();
     void activate(Member &member);
@@ -123,6 +126,7 @@ private:
     List<Member> to_recheck_; // armed, but to be asked again at recheck_at_
     int64_t recheck_at_ = kNever;
     std::vector<Member *> periodic_;
+    Member *due_next_ = nullptr; // whose window next_window() gave
     std::atomic<Member *> notified_ = nullptr;
     std::optional<Poller> poller_{std::in_place}; // until the close
     std::shared_ptr<CompletionQueue> self_;       // likewise

@@ -6,6 +6,8 @@
 namespace hdc {
 namespace {
 
+constexpr int64_t kHiddenEndInterval = 20 * kMillisecond;
+
 class PlainSession final : public SessionMember {
 public:
     PlainSession(Session &session, EndReport end_report)
@@ -62,7 +64,11 @@ private:
 
     int64_t arm() override
     {
-        return session().arm({.message = !paused_, .room = wants_room_, .end = wants_end()});
+        const int64_t limit =
+            session().arm({.message = !paused_, .room = wants_room_, .end = wants_end()});
+        // The end may lie behind unread messages, and nothing announces the receive of the last.
+        const bool end_hidden = paused_ && wants_end() && session().state() != 0;
+        return end_hidden ? std::min(limit, now_ns() + kHiddenEndInterval) : limit;
     }
 
     const bool end_repeats_;

@@ -39,8 +39,10 @@ hdc_mail news(hdc_mail_kind kind, uint32_t client)
 class Server::OuterMember final : public Member {
 public:
     explicit OuterMember(Server &server)
-        : Member({.fd = server.queue_->fd_for_outer_queue(), .in_memory = true}), server_(server),
-          inner_(*server.queue_)
+        : Member({.fd = server.queue_->fd_for_outer_queue(),
+                  .in_memory = true,
+                  .forecast = server.queue_.get()}),
+          server_(server), inner_(*server.queue_)
     {
     }
 
@@ -62,12 +64,6 @@ private:
 
     int64_t arm() override { return end_reported_ ? kNever : inner_.arm_all(); }
     Spin spin_kind() override { return inner_.spin_kind(); }
-    bool periodic() override { return inner_.periodic(); }
-    Window next_window(int64_t now) override { return inner_.next_window(now); }
-    void open_window(const Window &window, int64_t now) override
-    {
-        inner_.open_window(window, now);
-    }
 
     Server &server_;
     CompletionQueue &inner_;
@@ -167,15 +163,14 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Stopwatch &st
     }
 }
 
-// Starts a round of the clients that have something. The last round must have ended.
+// Starts a round of the clients that have something, unless another thread has just done so.
 [[gnu::always_inline]] inline Result<Server::Polled> Server::poll(Deadline &deadline)
 {
     hdc_completion room[kMostPerPoll];
     const size_t count = HDC_TRY(queue_->poll(room, deadline));
     Polled polled = Polled::nothing_else;
     const Guard guard(lock_);
-    if (round_end_ != round_) [[unlikely]]
-        end_round(); // another thread's
+    const bool in_round = round_end_ != round_;
     for (const hdc_completion &completion : std::span(room, ended_ ? 0 : count)) {
         Client *client = present_client(completion.cookie);
         if (completion.cookie == kListenerCookie) {
@@ -186,17 +181,25 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Stopwatch &st
                 std::ignore = pause_in_queue(*queue_, *client->session, true);
             }
             polled = polled == Polled::connection ? polled : Polled::paused_clients;
-        } else if (client) {
+        } else if (client && !in_round) {
             *round_end_++ = client;
-            turn_ = client == served_last_ ? round_end_ : turn_;
         }
     }
-    turn_ = turn_ == round_end_ ? round_ : turn_;
-    // If more clients have mail than a poll can name, each of these gets one turn.
-    const auto members = static_cast<size_t>(round_end_ - round_);
-    turns_left_ =
-        members == 0 || count == kMostPerPoll ? members : std::max(members, turns_per_poll_);
+    if (!in_round && round_end_ != round_)
+        start_round(count == kMostPerPoll);
     return polled;
+}
+
+// If more clients have mail than a poll can name, each of these gets one turn.
+void Server::start_round(bool more_have_mail)
+{
+    const std::span clients(round_, round_end_);
+    std::ranges::sort(clients, {},
+                      [&](const Client *one) { return one->number - served_last_ - 1; });
+    const int64_t now = rough_ns();
+    const bool fast = now - std::exchange(polled_at_, now) < kLongestBetweenPolls;
+    turns_per_poll_ = fast ? std::min(2 * turns_per_poll_, kMostTurnsPerPoll) : 1;
+    turns_left_ = more_have_mail ? clients.size() : std::max(clients.size(), turns_per_poll_);
 }
 
 // Fails once the mailbox has ended. It neither allocates nor waits.
@@ -274,7 +277,7 @@ Result<> Server::defer(const hdc_mail &mail)
     const Client *client = HDC_TRY(put_back(mail));
     end_pin();
     end_round();
-    served_last_ = client;
+    served_last_ = client->number;
     return {};
 }
 
@@ -286,6 +289,7 @@ Result<> Server::pin(uint32_t number)
     if (pinned_ != &client)
         end_pin();
     pinned_ = &client;
+    end_round();
     serve_next(client);
     return {};
 }
@@ -359,12 +363,7 @@ bool Server::take_next(hdc_mail &mail, Stopwatch &stopwatch)
             return true;
         }
     }
-    if (round_end_ != round_) {
-        const int64_t now = rough_ns();
-        const bool fast = now - std::exchange(turns_ran_out_at_, now) < kLongestBetweenPolls;
-        turns_per_poll_ = fast ? std::min(2 * turns_per_poll_, kMostTurnsPerPoll) : 1;
-        end_round();
-    }
+    end_round();
     return false;
 }
 
@@ -389,7 +388,7 @@ void Server::report_departure(Client &client, int reason, hdc_mail &mail)
         end(EPIPE);
 }
 
-// Likewise.
+// Removes the client whose turn it is.
 void Server::drop_from_round(bool caught_up)
 {
     (*turn_)->reader.update_session(caught_up);
@@ -400,8 +399,6 @@ void Server::drop_from_round(bool caught_up)
 
 void Server::end_round()
 {
-    if (round_end_ != round_)
-        served_last_ = *((turn_ == round_ ? round_end_ : turn_) - 1);
     for (Client *client : std::span(round_, round_end_))
         client->reader.update_session();
     turn_ = round_end_ = round_;
@@ -410,9 +407,16 @@ void Server::end_round()
 
 void Server::serve_next(Client &client)
 {
-    end_round();
-    *round_end_++ = &client;
-    turns_left_ = ended_ ? 0 : 1;
+    std::rotate(round_, std::exchange(turn_, round_), round_end_);
+    Client **place = std::find(round_, round_end_, &client);
+    if (place == std::end(round_)) {
+        end_round();
+        place = round_;
+    }
+    if (place == round_end_)
+        *round_end_++ = &client;
+    std::rotate(round_, place, place + 1);
+    turns_left_ += ended_ == 0;
 }
 
 void Server::end_pin()

@@ -116,6 +116,7 @@ private:
         turn_ = turn_ + 1 == round_end_ ? round_ : turn_ + 1;
         turns_left_--;
         latest_ = &client;
+        served_last_ = client.number;
         mail.data = record.payload + sizeof(Head);
         mail.size = slot_size_;
         mail.token = client.latest_token = client.token_base + record.position;
@@ -136,6 +137,7 @@ private:
     template <class Stopwatch>
     bool take_next(hdc_mail &mail, Stopwatch &stopwatch);
     void report_departure(Client &client, int reason, hdc_mail &mail);
+    void start_round(bool more_have_mail);
     void drop_from_round(bool caught_up);
     void end_round();
     void serve_next(Client &client);
@@ -153,10 +155,10 @@ private:
     Client **round_end_ = round_;
     const size_t slot_size_;
     Client *latest_ = nullptr; // set only while its latest slot is held and it has not departed
+    uint32_t served_last_ = UINT32_MAX; // the next round starts after this number
     Client *round_[kMostPerPoll];
-    const Client *served_last_ = nullptr; // the next round starts after it
     size_t turns_per_poll_ = 1;
-    int64_t turns_ran_out_at_ = 0;
+    int64_t polled_at_ = 0;
     Client *pinned_ = nullptr;
     std::vector<Client *> paused_; // for the pin; it has room for all
     int ended_ = 0;

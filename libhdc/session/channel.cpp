@@ -24,7 +24,7 @@ Failure Channel::protocol_error(const char *what)
     return fail(EPROTO, "the peer broke the protocol: %s", what);
 }
 
-// Each of them arms again if there is still no room.
+// A waiter that still finds no room arms again, and so sets room_awaited again.
 void Channel::announce_room_locally(bool on_main_descriptor)
 {
     if (!room_awaited.exchange(false))

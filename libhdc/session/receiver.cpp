@@ -320,7 +320,8 @@ bool Receiver::arm_descriptor_locked()
     return channel_.main_descriptor.signal_at(limit);
 }
 
-// An event loop that clears its own descriptor asks about room afterwards, and needs no telling.
+// With `for_user`, the main descriptor is not signalled for room, since the user asks about that
+// next.
 int64_t Receiver::arm_bell(uint32_t &mark, bool for_user)
 {
     if (credit_ != ring_.position())

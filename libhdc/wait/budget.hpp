@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "wait/predictor.hpp"
+#include "base/relaxed.hpp"
+#include "wait/forecast.hpp"
 
 namespace hdc {
 

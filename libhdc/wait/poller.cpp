@@ -46,8 +46,9 @@ void Poller::signal() const
         signal_eventfd(event_.get());
 }
 
+// It never throws, since a poll may have collected completions by now.
 bool Poller::signal_at(int64_t moment)
-{
+try {
     if (moment == kAtOnce || moment == kNever)
         return moment == kNever;
     const std::lock_guard lock(mutex_);
@@ -62,6 +63,8 @@ bool Poller::signal_at(int64_t moment)
     const itimerspec once{.it_interval = {}, .it_value = to_timespec(moment)};
     return std::exchange(timer_set_for_, moment) == moment ||
            timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &once, nullptr) == 0;
+} catch (const std::bad_alloc &) {
+    return false;
 }
 
 void Poller::clear() const

@@ -101,7 +101,7 @@ void Predictor::start_burst(int64_t sent_at)
         const int64_t error =
             std::min(on_schedule, phase_error(sent_at, ticks_[1], period),
                      [](int64_t one, int64_t other) { return std::abs(one) < std::abs(other); });
-        const int64_t margin = margin_ns();
+        const int64_t margin = margin_ns(period);
         if (std::abs(error) > longest_delay(period)) {
             ticks_[0] = sent_at - on_schedule;
             confidence = confidence_ - 2;
@@ -113,7 +113,7 @@ void Predictor::start_burst(int64_t sent_at)
         ticks_[1] = std::abs(error) > margin ? sent_at : int64_t{ticks_[0]};
     }
     if (confidence <= 0) {
-        period_ = interval <= kLongestPeriod ? interval : 0;
+        period_ = interval > 0 && interval <= kLongestPeriod ? interval : 0;
         jitter_ = widest_margin(period_) / 3;
         false_starts_ = std::min(false_starts_ + 1, kMostFalseStarts);
         samples_ = 1;
@@ -134,7 +134,7 @@ int64_t Predictor::follow(int64_t error, int64_t margin)
     const int samples = std::min(samples_ + 1, kSamplesAveraged);
     samples_ = samples;
     jitter_ = jitter_ + (std::abs(error) - jitter_) / samples;
-    const int64_t step = std::clamp(error, -margin, margin) * gain / kFullGain;
+    const int64_t step = std::min(std::max(error, -margin), margin) * gain / kFullGain;
     period_ = period_ + step * gain / kFullGain / samples;
     return step;
 }
@@ -148,30 +148,30 @@ void Predictor::set_confidence(int confidence)
     __atomic_store_n(&stats_.period_ns, periodic_ ? int64_t{period_} : 0, __ATOMIC_RELAXED);
 }
 
-int64_t Predictor::margin_ns() const
+int64_t Predictor::margin_ns(int64_t period) const
 {
-    const int64_t period = period_;
     return std::min(2 * jitter_ + std::max(period / 200, 4 * kMicrosecond), widest_margin(period));
 }
 
 Window Predictor::next_window(int64_t now)
 {
     Window next;
-    if (!periodic())
+    const int64_t period = period_;
+    if (!periodic() || period <= 0)
         return next;
     if (const int64_t length = burst_length_; length >= kShortestBurst) {
         const int64_t closes = std::min(burst_start_ + length + length / 4 + 2 * kShortestBurst,
                                         last_message_ + kLongestGapPolled);
         if (now < closes)
-            return {now, closes, period_, this, true};
+            return {now, closes, period, true};
     }
-    const int64_t margin = margin_ns();
-    const int64_t late = std::min(6 * margin, longest_delay(period_));
+    const int64_t margin = margin_ns(period);
+    const int64_t late = std::min(6 * margin, longest_delay(period));
     for (const int64_t tick : ticks_) {
         for (int count = 1; count <= kMostEmptyTicks; count++) {
-            const int64_t due = tick + count * period_;
+            const int64_t due = tick + count * period;
             if (now < due + late && due - margin < next.opens)
-                next = {due - margin, due + late, period_, this, false};
+                next = {due - margin, due + late, period, false};
         }
     }
     return next;

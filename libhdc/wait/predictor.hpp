@@ -1,51 +1,36 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/deadline.hpp"
 #include "base/relaxed.hpp"
+#include "wait/forecast.hpp"
 
 #include <hdc/stats.h>
 
 namespace hdc {
 
-class Predictor;
-
-// A time in which a message is expected.
-struct Window {
-    int64_t opens = kNever;
-    int64_t closes = kNever;
-    int64_t period = 0;
-    Predictor *source = nullptr; // null if there is no window
-    bool within_burst = false;
-};
-
 // Learns the clock of one stream of messages, or of bursts of them, from when they were sent. It is
 // a phase-locked loop that passes over outliers, and it reads no clock itself. Threads may share
 // one: a lost update only spoils a guess.
-class Predictor {
+class Predictor final : public Forecast {
 public:
     explicit Predictor(hdc_anticipation_stats &stats) : stats_(stats) {}
 
-    bool periodic() const { return periodic_; }
+    bool periodic() const override { return periodic_; }
+    Window next_window(int64_t now) override;
+    void expect() override { expected_ = true; }
+    void count_polling(int64_t spent_ns) override;
 
     // A message has ended a wait. A reader that was asleep hears of it late, so the time at which
     // the sender says it rang counts instead, if that is plausible.
     void observe_awake(int64_t now) { observe(now, true); }
     void observe_asleep(int64_t now, int64_t rung_at);
 
-    // The first window that has not closed. There is none once the stream has stopped.
-    Window next_window(int64_t now);
-
-    // The next burst counts as a hit or a miss only after this.
-    void expect() { expected_ = true; }
-    void count_polling(int64_t spent_ns);
-
 private:
     void observe(int64_t sent_at, bool awake);
     void start_burst(int64_t sent_at);
     int64_t follow(int64_t error, int64_t margin);
     void set_confidence(int confidence);
-    int64_t margin_ns() const;
+    int64_t margin_ns(int64_t period) const;
 
     hdc_anticipation_stats &stats_;
     Relaxed<bool> periodic_{false};

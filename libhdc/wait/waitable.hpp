@@ -18,10 +18,7 @@ public:
     virtual int64_t arm(Deadline &deadline) = 0;
     virtual Result<> sleep(Deadline &until) = 0;
 
-    // Whether events have been coming on a clock, and when to poll for the next.
-    virtual bool periodic() = 0;
-    virtual Window next_window(int64_t now) = 0;
-    virtual void open_window(const Window &, int64_t /*now*/) {} // before polling through it
+    virtual Forecast &forecast() = 0;
 
     // Each says how a wait ended: with the caller awake at `now`, or with a wake-up.
     virtual void found_awake(int64_t /*now*/) {}
@@ -34,8 +31,7 @@ protected:
 // A waitable with one source of events, which notes the time whenever it wakes a sleeper.
 class SingleSource : public Waitable {
 public:
-    bool periodic() final { return predictor_.periodic(); }
-    Window next_window(int64_t now) final { return predictor_.next_window(now); }
+    Predictor &forecast() final { return predictor_; }
     void found_awake(int64_t now) final { predictor_.observe_awake(now); }
     void found_asleep(int64_t now) final { predictor_.observe_asleep(now, rung_at_); }
 

@@ -18,26 +18,27 @@ Result<> Waiter::wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadl
     if (policy() == HDC_WAIT_SPIN)
         return {};
     const bool adaptive = policy() == HDC_WAIT_ADAPTIVE;
+    Forecast &forecast = waitable.forecast();
     int64_t now = now_ns();
 
     // Polling would keep a peer on this core from sending.
-    Window window = adaptive && kind != Spin::yield ? waitable.next_window(now) : Window{};
-    if (window.source && budget_.allows(window))
-        window.source->expect();
+    Window window = adaptive && kind != Spin::yield ? forecast.next_window(now) : Window{};
+    if (window && budget_.allows(window))
+        forecast.expect();
     else
         window = {};
-    const int64_t timer = window.source ? window.opens - timer_lead_ns() : kNever;
+    const int64_t timer = window ? window.opens - timer_lead_ns() : kNever;
 
     if (now < timer) {
         if (may_spin && spinner_.spin([&] { return waitable.ready(); }, kind, 0, deadline)) {
             waitable.found_awake(now_ns());
             return {};
         }
-        if (window.source)
+        if (window)
             budget_.check_for_other_work(now);
         const int64_t limit = waitable.arm(deadline);
         if (limit == kAtOnce) {
-            if (waitable.periodic())
+            if (forecast.periodic())
                 waitable.found_awake(now_ns());
             return {};
         }
@@ -61,12 +62,12 @@ Result<> Waiter::wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadl
 void Waiter::poll(Waitable &waitable, const Window &window, int64_t start, Deadline &deadline)
 {
     const int64_t end = std::min({window.closes, start + kLongestSlice, deadline.monotonic_ns()});
-    waitable.open_window(window, start);
+    waitable.forecast().start_polling(window, start);
     int64_t now = start;
     bool found;
     while (!(found = waitable.ready()) && (now = now_ns()) < end)
         cpu_relax();
-    window.source->count_polling(now - start);
+    waitable.forecast().count_polling(now - start);
     // Following a burst is ordinary spinning, which has paid off.
     if (!found || !window.within_burst)
         budget_.charge(window, now, now - start);

@@ -25,7 +25,7 @@ public:
     {
         pthread_testcancel();
         const Spin kind = waitable.spin_kind();
-        const bool periodic = waitable.periodic();
+        const bool periodic = waitable.forecast().periodic();
         const auto ready = [&]() __attribute__((always_inline)) { return waitable.ready(); };
         if (!periodic && spinner_.spin(ready, kind, hold_off_ns, deadline)) [[likely]]
             return {};

@@ -2,6 +2,7 @@
 // The predictor and the budget, on times that are given to them. Nothing here reads a clock.
 #include "support/harness.hpp"
 #include "wait/budget.hpp"
+#include "wait/predictor.hpp"
 
 #include <random>
 
@@ -74,7 +75,7 @@ public:
     {
         for (;; windows++) {
             const Window window = predictor.next_window(now_);
-            if (!window.source || !budget_.allows(window) || sent_at < window.opens)
+            if (!window || !budget_.allows(window) || sent_at < window.opens)
                 break;
             predictor.expect();
             const int64_t from = std::max(now_, window.opens);

@@ -141,6 +141,23 @@ TEST_F(OnTwoCores, ACompletionQueueLearnsTwoPeriods)
     });
 }
 
+TEST_F(OnTwoCores, ASessionMayBeClosedWhileAnotherThreadSleepsTowardsItsWindow)
+{
+    Pair pair;
+    const OwnedCq cq = open_cq();
+    must(hdc_cq_add_session(cq, pair.server, 0));
+    read_until(
+        sender(pair.client), [&] { return next(cq), receive(pair.server, 0); },
+        [&] { return has_learnt(stats_of(pair.server)); });
+    drain(pair.server);
+    const std::jthread closer([&] {
+        std::this_thread::sleep_for(std::chrono::nanoseconds(kPeriod / 4));
+        pair.server = {};
+    });
+    hdc_completion none;
+    EXPECT_EQ(hdc_cq_poll(cq, &none, 1, 5 * kPeriod), -ETIMEDOUT);
+}
+
 TEST_F(OnTwoCores, AJettyLearnsThePeriod)
 {
     Pair pair;

@@ -153,7 +153,7 @@ void Dispatcher::run()
 {
     hdc_completion unused[64];
     for (;;) {
-        // The targets that were not reached stay on the list for the next round.
+        // After a lack of memory, the next wait looks at the remaining targets.
         guarded(DRV_ERROR_OUT_OF_MEMORY, [&] {
             std::ignore = list->wait(unused, Deadline(HDC_FOREVER));
             return DRV_ERROR_NONE;
