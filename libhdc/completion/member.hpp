@@ -19,7 +19,7 @@ class CompletionQueue;
 // derived class must call leave_queue() first thing in its destructor.
 class Member : public Observer, public ListNode<Member> {
 public:
-    using Room = std::span<hdc_completion>;
+    using Completions = std::span<hdc_completion>;
 
     bool in_queue();
 
@@ -49,7 +49,7 @@ protected:
 
     // The queue calls the rest under its lock. start() comes each time the member is added.
     virtual void start() {}
-    virtual size_t collect(Room room) = 0;
+    virtual size_t collect(Completions out) = 0;
     virtual void note_edge(bool /*hung_up*/) {}
 
     // These two are as in Waitable.

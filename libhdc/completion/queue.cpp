@@ -129,12 +129,12 @@ void CompletionQueue::shut_down()
     poller_->signal();
 }
 
-[[gnu::always_inline]] inline size_t CompletionQueue::serve(List<Member> &members, Room room)
+[[gnu::always_inline]] inline size_t CompletionQueue::serve(List<Member> &members, Completions out)
 {
     size_t count = 0;
-    for (size_t left = members.size(); left > 0 && count < room.size(); left--) {
+    for (size_t left = members.size(); left > 0 && count < out.size(); left--) {
         Member &member = members.next_in_turn();
-        if (const size_t found = member.collect(room.subspan(count))) {
+        if (const size_t found = member.collect(out.subspan(count))) {
             member.active_at_ = kernel_polled_at_;
             count += found;
             // Beside that member's system calls, one more costs little.
@@ -152,30 +152,30 @@ void CompletionQueue::shut_down()
     return count;
 }
 
-[[gnu::always_inline]] inline CompletionQueue::PollResult CompletionQueue::collect(Room room)
+[[gnu::always_inline]] inline CompletionQueue::PollResult CompletionQueue::collect(Completions out)
 {
     if (flags_.load(std::memory_order_relaxed)) [[unlikely]]
         if (const PollResult interruption = handle_flags())
             return interruption;
-    const size_t count = low_.empty() ? serve(high_, room) : serve_both(room);
+    const size_t count = low_.empty() ? serve(high_, out) : serve_both(out);
     if (count > 0)
         signal_sleepers();
     return static_cast<PollResult>(count);
 }
 
-size_t CompletionQueue::serve_both(Room room)
+size_t CompletionQueue::serve_both(Completions out)
 {
     const bool low_first = low_passed_over_ >= kMostPassedOver;
-    const size_t count = serve(low_first ? low_ : high_, room);
-    low_passed_over_ = !low_first && count == room.size() ? low_passed_over_ + 1 : 0;
-    return count + serve(low_first ? high_ : low_, room.subspan(count));
+    const size_t count = serve(low_first ? low_ : high_, out);
+    low_passed_over_ = !low_first && count == out.size() ? low_passed_over_ + 1 : 0;
+    return count + serve(low_first ? high_ : low_, out.subspan(count));
 }
 
 // One poll's wait. It drops the lock between looks, so that other threads can add and close
 // members.
 class CompletionQueue::Wait final : public Waitable {
 public:
-    Wait(CompletionQueue &queue, Room room) : queue_(queue), room_(room) {}
+    Wait(CompletionQueue &queue, Completions out) : queue_(queue), out_(out) {}
 
     // A look at the members collects their news, which is then the poll's result.
     [[gnu::always_inline]] bool ready() override
@@ -183,7 +183,7 @@ public:
         const Guard guard(queue_.lock_);
         if (kind == Spin::yield || ++looks_ % kSpinsPerClockRead == 0)
             queue_.poll_kernel_if_due();
-        return (found = queue_.collect(room_)) != kNothing;
+        return (found = queue_.collect(out_)) != kNothing;
     }
 
     Spin spin_kind() override { return kind; }
@@ -216,24 +216,24 @@ public:
 
 private:
     CompletionQueue &queue_;
-    const Room room_;
+    const Completions out_;
     unsigned looks_ = 0;
 };
 
-Result<size_t> CompletionQueue::poll(Room room, Deadline &deadline)
+Result<size_t> CompletionQueue::poll(Completions out, Deadline &deadline)
 {
     HDC_TRY(origin.check());
     if (!deadline.immediate())
         pace();
-    Wait wait(*this, room);
+    Wait wait(*this, out);
     for (Result<> waited; wait.found == kNothing; waited = waiter_.wait(wait, deadline)) {
         const Guard guard(lock_);
         const bool kernel_polled = poll_kernel_if_due();
-        if ((wait.found = collect(room)))
+        if ((wait.found = collect(out)))
             break;
         const bool giving_up = !waited || deadline.forbids_waiting();
         if (giving_up && (descriptor_in_use_ || !deadline.immediate()))
-            if ((wait.found = collect_last(room, kernel_polled)))
+            if ((wait.found = collect_last(out, kernel_polled)))
                 break;
         // Even a thread that goes on to wait may be cancelled there.
         signal_sleepers();
@@ -247,13 +247,13 @@ Result<size_t> CompletionQueue::poll(Room room, Deadline &deadline)
 }
 
 // News that the kernel has, or that comes while arming, is worth more than an EAGAIN.
-CompletionQueue::PollResult CompletionQueue::collect_last(Room room, bool kernel_polled)
+CompletionQueue::PollResult CompletionQueue::collect_last(Completions out, bool kernel_polled)
 {
     if (!kernel_polled)
         poll_kernel(rough_ns());
     if (descriptor_in_use_)
         arm_polled();
-    return collect(room);
+    return collect(out);
 }
 
 // Looks away for a moment if every polled member is in the middle of a stream; see Pacer. Without

@@ -21,7 +21,7 @@ public:
     };
 
     using Owner = std::unique_ptr<CompletionQueue, Closer>;
-    using Room = Member::Room;
+    using Completions = Member::Completions;
 
     static Result<Owner> open(hdc_wait_policy policy, LockLevel level = LockLevel::queue);
 
@@ -53,8 +53,8 @@ public:
 
     static Failure not_a_member();
 
-    // Gives 0 after a wake(). `room` is not empty.
-    Result<size_t> poll(Room room, Deadline &deadline);
+    // Gives 0 after a wake(). `out` is not empty.
+    Result<size_t> poll(Completions out, Deadline &deadline);
 
     // From now on, a poll that gives up arms the descriptor.
     int fd();
@@ -92,11 +92,11 @@ private:
     void post_notification(Member &member);
 
     // The rest need the lock.
-    PollResult collect(Room room);
-    PollResult collect_last(Room room, bool kernel_polled);
+    PollResult collect(Completions out);
+    PollResult collect_last(Completions out, bool kernel_polled);
     PollResult handle_flags();
-    size_t serve(List<Member> &members, Room room);
-    size_t serve_both(Room room);
+    size_t serve(List<Member> &members, Completions out);
+    size_t serve_both(Completions out);
     void note_arrival(Member &member);
     bool poll_kernel_if_due();
     void poll_kernel(int64_t now);

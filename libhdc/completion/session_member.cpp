@@ -40,7 +40,7 @@ private:
 
     bool wants_end() const { return end_repeats_ ? !paused_ : !end_reported_; }
 
-    size_t collect(Room room) override
+    size_t collect(Completions out) override
     {
         uint32_t events = 0;
         int status = 0;
@@ -58,7 +58,7 @@ private:
         }
         if (events == 0)
             return 0;
-        room[0] = {cookie(), 0, 0, events, status};
+        out[0] = {cookie(), 0, 0, events, status};
         return 1;
     }
 
@@ -89,13 +89,13 @@ public:
 private:
     void start() override { end_reported_ = false; }
 
-    size_t collect(Room room) override
+    size_t collect(Completions out) override
     {
         if (!has_news())
             return 0;
         end_reported_ = clients_.is_shut_down();
-        room[0] = end_reported_ ? hdc_completion{cookie(), 0, 0, HDC_CQ_ENDED, -ESHUTDOWN}
-                                : hdc_completion{cookie(), 0, 0, HDC_CQ_CONNECTION, 0};
+        out[0] = end_reported_ ? hdc_completion{cookie(), 0, 0, HDC_CQ_ENDED, -ESHUTDOWN}
+                               : hdc_completion{cookie(), 0, 0, HDC_CQ_CONNECTION, 0};
         return 1;
     }
 

@@ -109,7 +109,7 @@ Result<size_t> Jetty::post(std::span<const hdc_recv_request> requests)
     return enqueue(receives_, requests);
 }
 
-Result<size_t> Jetty::poll(Room room, Deadline deadline)
+Result<size_t> Jetty::poll(Completions out, Deadline deadline)
 {
     HDC_TRY(origin_.check());
     if (!own_queue_)
@@ -121,17 +121,17 @@ Result<size_t> Jetty::poll(Room room, Deadline deadline)
         may_wait_ = !deadline.immediate();
         awaits_message = may_wait_ && sends_.empty() && !receives_.empty();
         // A reader that has caught up with its writer is paced before it looks again.
-        if (const size_t count = awaits_message && receiver.caught_up() ? 0 : complete(room))
+        if (const size_t count = awaits_message && receiver.caught_up() ? 0 : complete(out))
             return count;
     }
-    if (awaits_message && receiver.linger()) {
+    if (awaits_message && receiver.spin_briefly()) {
         const Guard guard(lock_);
-        if (const size_t count = complete_receives(room.first(1)))
+        if (const size_t count = complete_receives(out.first(1)))
             return count;
     }
-    const size_t count = HDC_TRY(own_queue_->poll(room, deadline));
-    if (room[0].events == HDC_CQ_ENDED)
-        return session().failure(-room[0].status);
+    const size_t count = HDC_TRY(own_queue_->poll(out, deadline));
+    if (out[0].events == HDC_CQ_ENDED)
+        return session().failure(-out[0].status);
     return count;
 }
 
@@ -143,16 +143,16 @@ void Jetty::shut_down()
     notify();
 }
 
-size_t Jetty::collect(Room room)
+size_t Jetty::collect(Completions out)
 {
     const Guard guard(lock_);
-    if (const size_t count = complete(room))
+    if (const size_t count = complete(out))
         return count;
     if (end_reported_ || !finished())
         return 0;
     // Every poll of a jetty by itself has to fail from now on.
     end_reported_ = !own_queue_;
-    room[0] = {cookie(), 0, 0, HDC_CQ_ENDED, -session().state()};
+    out[0] = {cookie(), 0, 0, HDC_CQ_ENDED, -session().state()};
     return 1;
 }
 
@@ -167,34 +167,34 @@ int64_t Jetty::arm()
 }
 
 // When completions do not all fit, the two directions take turns to go first.
-[[gnu::always_inline]] inline size_t Jetty::complete(Room room)
+[[gnu::always_inline]] inline size_t Jetty::complete(Completions out)
 {
     if (sends_.empty())
-        return complete_receives(room);
-    size_t count = receives_first_ ? complete_receives(room) : 0;
-    count += complete_sends(room.subspan(count));
+        return complete_receives(out);
+    size_t count = receives_first_ ? complete_receives(out) : 0;
+    count += complete_sends(out.subspan(count));
     if (!receives_first_)
-        count += complete_receives(room.subspan(count));
-    receives_first_ = count == room.size() && !receives_first_;
+        count += complete_receives(out.subspan(count));
+    receives_first_ = count == out.size() && !receives_first_;
     return count;
 }
 
-[[gnu::always_inline]] inline size_t Jetty::complete_sends(Room room)
+[[gnu::always_inline]] inline size_t Jetty::complete_sends(Completions out)
 {
     if (sends_done_ != sends_.posted && session().sender.ready()) [[unlikely]]
         advance_sends();
-    const size_t count = std::min<size_t>(room.size(), sends_done_ - sends_.polled);
+    const size_t count = std::min<size_t>(out.size(), sends_done_ - sends_.polled);
     const auto sends = sends_.from(sends_.polled);
     const uint64_t own_cookie = cookie();
     for (size_t i = 0; i < count; i++)
-        room[i] = {own_cookie, sends[i].cookie, sends[i].size, HDC_CQ_SENT, sends[i].status};
+        out[i] = {own_cookie, sends[i].cookie, sends[i].size, HDC_CQ_SENT, sends[i].status};
     sends_.polled += count;
     return count;
 }
 
-[[gnu::always_inline]] inline size_t Jetty::complete_receives(Room room)
+[[gnu::always_inline]] inline size_t Jetty::complete_receives(Completions out)
 {
-    const size_t most = std::min<size_t>(room.size(), receives_.posted - receives_.polled);
+    const size_t most = std::min<size_t>(out.size(), receives_.posted - receives_.polled);
     const auto requests = receives_.from(receives_.polled);
     const uint64_t own_cookie = cookie();
     size_t count = 0;
@@ -206,10 +206,9 @@ int64_t Jetty::arm()
                 return std::pair(requests[first + i].buffer, requests[first + i].capacity);
             },
             [&](size_t i, size_t size) {
-                room[first + i] = {own_cookie, requests[first + i].cookie, size, HDC_CQ_RECEIVED,
-                                   0};
+                out[first + i] = {own_cookie, requests[first + i].cookie, size, HDC_CQ_RECEIVED, 0};
             });
-        if (count == most || !receive_one(requests[count], room[count]))
+        if (count == most || !receive_one(requests[count], out[count]))
             break;
         count++;
     }

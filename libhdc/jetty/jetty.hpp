@@ -19,7 +19,7 @@ public:
 
     Result<size_t> post(std::span<const hdc_send_request> requests);
     Result<size_t> post(std::span<const hdc_recv_request> requests);
-    Result<size_t> poll(std::span<hdc_completion> room, Deadline deadline);
+    Result<size_t> poll(std::span<hdc_completion> out, Deadline deadline);
     void shut_down();
 
 private:
@@ -32,13 +32,13 @@ private:
 
     Jetty(Session &session, size_t send_depth, size_t recv_depth);
 
-    size_t collect(Room room) override;
+    size_t collect(Completions out) override;
     int64_t arm() override;
 
     // These need the lock.
-    inline size_t complete(Room room);
-    inline size_t complete_sends(Room room);
-    inline size_t complete_receives(Room room);
+    inline size_t complete(Completions out);
+    inline size_t complete_sends(Completions out);
+    inline size_t complete_receives(Completions out);
     void advance_sends();
     bool send_one(Send &send);
     bool receive_one(const hdc_recv_request &request, hdc_completion &completion);

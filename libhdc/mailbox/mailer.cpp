@@ -55,7 +55,7 @@ Result<hdc_slot> Mailer::alloc(Deadline deadline)
             const Guard guard(sender_.lock());
             if (quit_)
                 return session_->failure(ESHUTDOWN);
-            if (window_full())
+            if (too_many_allocations())
                 return fail(ENOBUFS, "the slot of %d allocations ago has not been posted",
                             HDC_MAILBOX_MAX_ALLOCS);
             if (sender_.fits(payload_) && (peer_checked || !sender_.needs_attention()))
@@ -76,10 +76,10 @@ Result<> Mailer::post(const hdc_slot &slot, Head head)
             if (!holds(slot.token))
                 return stale_slot();
             if (const int state = session_->state()) {
-                publish(place(slot.token), kCancelled);
+                publish(allocation(slot.token), kCancelled);
                 return session_->failure(state);
             }
-            publish(place(slot.token), head, stopwatch.last_lap_ns());
+            publish(allocation(slot.token), head, stopwatch.last_lap_ns());
             sender_.count_message(slot_size_);
             stopwatch.lap(stopwatch.post);
         }
@@ -97,7 +97,7 @@ Result<> Mailer::cancel(const hdc_slot &slot)
         const Guard guard(sender_.lock());
         if (!holds(slot.token))
             return stale_slot();
-        publish(place(slot.token), kCancelled);
+        publish(allocation(slot.token), kCancelled);
     }
     std::ignore = sender_.wake();
     return {};
@@ -114,7 +114,7 @@ void Mailer::cancel_all()
 {
     const Guard guard(sender_.lock());
     quit_ = true;
-    for (Place &held : window_)
+    for (Allocation &held : allocations_)
         if (held.token)
             publish(held, kCancelled);
 }

@@ -19,7 +19,7 @@ public:
     [[gnu::always_inline]] bool try_alloc_fast(hdc_slot &slot)
     {
         const Sender::FastGuard entered(sender_.lock());
-        if (!entered || quit_ || !sender_.fits(payload_) || window_full()) [[unlikely]]
+        if (!entered || quit_ || !sender_.fits(payload_) || too_many_allocations()) [[unlikely]]
             return false;
         slot = take();
         return true;
@@ -33,7 +33,7 @@ public:
         if (!entered || !holds(token) || sender_.may_have_ended() ||
             trace::timing_wanted<HDC_OP_SEND>()) [[unlikely]]
             return FastResult::declined;
-        publish(place(token), head);
+        publish(allocation(token), head);
         sender_.count_message(slot_size_);
         return sender_.sent();
     }
@@ -49,30 +49,30 @@ public:
     const Origin origin;
 
 private:
-    struct alignas(32) Place {
+    struct alignas(32) Allocation {
         uint64_t token = 0; // nonzero from alloc to post
         ring::Reservation record;
     };
 
     Mailer(OwnedSession session, size_t slot_size);
 
-    Place &place(uint64_t token) { return window_[token % HDC_MAILBOX_MAX_ALLOCS]; }
-    bool window_full() { return place(next_token_).token != 0; }
-    bool holds(uint64_t token) { return token && place(token).token == token; }
+    Allocation &allocation(uint64_t token) { return allocations_[token % HDC_MAILBOX_MAX_ALLOCS]; }
+    bool too_many_allocations() { return allocation(next_token_).token != 0; }
+    bool holds(uint64_t token) { return token && allocation(token).token == token; }
 
     [[gnu::always_inline]] hdc_slot take()
     {
         const uint64_t token = next_token_++;
         const ring::Reservation record = sender_.reserve(payload_);
         // Assigned whole, it would be built on the stack and stall the load that copies it.
-        Place &held = place(token);
+        Allocation &held = allocation(token);
         held.token = token;
         held.record.start = record.start;
         held.record.position = record.position;
         return {record.payload() + sizeof(Head), slot_size_, token};
     }
 
-    [[gnu::always_inline]] void publish(Place &held, Head head, int64_t now_ns = 0)
+    [[gnu::always_inline]] void publish(Allocation &held, Head head, int64_t now_ns = 0)
     {
         const ring::Reservation record = held.record;
         std::memcpy(record.payload(), &head, sizeof head);
@@ -88,7 +88,7 @@ private:
     const size_t payload_ = payload_size(slot_size_);
     uint64_t next_token_;
     bool quit_ = false;
-    Place window_[HDC_MAILBOX_MAX_ALLOCS];
+    Allocation allocations_[HDC_MAILBOX_MAX_ALLOCS];
 };
 
 } // namespace hdc::mailbox

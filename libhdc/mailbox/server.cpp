@@ -51,14 +51,14 @@ public:
 private:
     void start() override { end_reported_ = false; }
 
-    size_t collect(Room room) override
+    size_t collect(Completions out) override
     {
         const Result<bool> work = !end_reported_ ? server_.has_work() : false;
         if (!work.value_or(true))
             return 0;
         end_reported_ = !work;
-        room[0] = work ? hdc_completion{cookie(), 0, 0, HDC_CQ_DATA, 0}
-                       : hdc_completion{cookie(), 0, 0, HDC_CQ_ENDED, -work.error().code};
+        out[0] = work ? hdc_completion{cookie(), 0, 0, HDC_CQ_DATA, 0}
+                      : hdc_completion{cookie(), 0, 0, HDC_CQ_ENDED, -work.error().code};
         return 1;
     }
 
@@ -111,7 +111,7 @@ Result<> Server::remove_from(CompletionQueue &outer)
 }
 
 // Waits a moment for the only client of the round.
-[[gnu::always_inline]] inline bool Server::linger(hdc_mail &mail)
+[[gnu::always_inline]] inline bool Server::spin_briefly(hdc_mail &mail)
 {
     const Guard guard(lock_);
     if (!may_go_round() || round_end_ != round_ + 1)
@@ -120,13 +120,13 @@ Result<> Server::remove_from(CompletionQueue &outer)
     if (try_deliver(mail))
         return true;
     client.reader.update_session();
-    return client.session->receiver.linger() && try_deliver(mail);
+    return client.session->receiver.spin_briefly() && try_deliver(mail);
 }
 
 Result<> Server::receive(hdc_mail &mail, Deadline deadline)
 {
     HDC_TRY(origin.check());
-    if (!deadline.immediate() && linger(mail))
+    if (!deadline.immediate() && spin_briefly(mail))
         return {};
     return trace::with_stopwatch<HDC_OP_RECV>(
         [&](auto &stopwatch) { return receive_timed(mail, deadline, stopwatch); });
@@ -146,41 +146,41 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Stopwatch &st
             queue_->wake(); // an event loop has to come back
             return deadline.expired(kNoMail);
         }
-        const Result<Polled> polled = poll(deadline);
+        const Result<Finding> polled = poll(deadline);
         stopwatch.lap(stopwatch.idle);
         if (failed_with(polled, ESHUTDOWN))
             continue;
         if (!polled)
             return failed_with(polled, EINTR) ? Failure(polled.error()) : deadline.expired(kNoMail);
-        if (*polled == Polled::connection) {
+        if (*polled == Finding::connection) {
             if (const Result<> admitted = admit(mail);
                 !failed_with(admitted, EAGAIN) && !failed_with(admitted, ESHUTDOWN))
                 return admitted;
         } else if (try_receive_fast(mail)) {
             return {};
         }
-        futile_polls += *polled != Polled::paused_clients;
+        futile_polls += *polled != Finding::paused_clients;
     }
 }
 
 // Starts a round of the clients that have something, unless another thread has just done so.
-[[gnu::always_inline]] inline Result<Server::Polled> Server::poll(Deadline &deadline)
+[[gnu::always_inline]] inline Result<Server::Finding> Server::poll(Deadline &deadline)
 {
-    hdc_completion room[kMostPerPoll];
-    const size_t count = HDC_TRY(queue_->poll(room, deadline));
-    Polled polled = Polled::nothing_else;
+    hdc_completion out[kMostPerPoll];
+    const size_t count = HDC_TRY(queue_->poll(out, deadline));
+    Finding polled = Finding::nothing_else;
     const Guard guard(lock_);
     const bool in_round = round_end_ != round_;
-    for (const hdc_completion &completion : std::span(room, ended_ ? 0 : count)) {
+    for (const hdc_completion &completion : std::span(out, ended_ ? 0 : count)) {
         Client *client = present_client(completion.cookie);
         if (completion.cookie == kListenerCookie) {
-            polled = Polled::connection;
+            polled = Finding::connection;
         } else if (client && pinned_ && client != pinned_) {
             if (!std::exchange(client->paused, true)) {
                 paused_.push_back(client);
                 std::ignore = pause_in_queue(*queue_, *client->session, true);
             }
-            polled = polled == Polled::connection ? polled : Polled::paused_clients;
+            polled = polled == Finding::connection ? polled : Finding::paused_clients;
         } else if (client && !in_round) {
             *round_end_++ = client;
         }
@@ -216,10 +216,10 @@ Result<bool> Server::has_work()
         if (!may_find_more)
             return false;
         Deadline at_once(0);
-        const Result<Polled> polled = poll(at_once);
-        if (polled == Polled::connection)
+        const Result<Finding> polled = poll(at_once);
+        if (polled == Finding::connection)
             return true;
-        may_find_more = polled == Polled::paused_clients;
+        may_find_more = polled == Finding::paused_clients;
     }
 }
 

@@ -74,15 +74,15 @@ private:
     };
 
     // What a poll has found, beside clients with mail.
-    enum class Polled { nothing_else, connection, paused_clients };
+    enum class Finding { nothing_else, connection, paused_clients };
 
     Server(std::unique_ptr<Listener> listener, CompletionQueue::Owner queue, size_t slot_size,
            uint32_t expected);
 
     template <class Stopwatch>
     Result<> receive_timed(hdc_mail &mail, Deadline &deadline, Stopwatch &stopwatch);
-    bool linger(hdc_mail &mail);
-    Result<Polled> poll(Deadline &deadline);
+    bool spin_briefly(hdc_mail &mail);
+    Result<Finding> poll(Deadline &deadline);
     Result<> admit(hdc_mail &mail);
     Result<bool> has_work();
 

@@ -46,7 +46,7 @@ hdc_completion QueueMember::news() const
     return completion;
 }
 
-size_t QueueMember::collect(Room room)
+size_t QueueMember::collect(Completions out)
 {
     const hdc_completion completion = news();
     if (completion.events == 0)
@@ -54,7 +54,7 @@ size_t QueueMember::collect(Room room)
     if (completion.events & HDC_CQ_ROOM)
         wants_room_ = false;
     end_reported_ = completion.events & HDC_CQ_ENDED;
-    room[0] = completion;
+    out[0] = completion;
     return 1;
 }
 

@@ -21,7 +21,7 @@ public:
 private:
     void found_no_room() override;
     void start() override { end_reported_ = false; }
-    size_t collect(Room room) override;
+    size_t collect(Completions out) override;
     int64_t arm() override;
     Spin spin_kind() override { return transfer_.spin_kind(fifo().waiters(Side::message)); }
     int64_t rung_at() override { return fifo().waiters(Side::message).rung_at; }

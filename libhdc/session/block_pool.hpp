@@ -54,7 +54,7 @@ public:
     }
 
     // Ends a loan too. A copied message counts against the send window.
-    [[gnu::always_inline]] BlockNote hand_over(const hdc_loan &loan, size_t size, bool copied)
+    [[gnu::always_inline]] BlockNote mark_sent(const hdc_loan &loan, size_t size, bool copied)
     {
         const size_t index = Tokens::index_of(loan.token);
         blocks_[index].token = 0;

@@ -21,8 +21,8 @@ struct Control {
 
     // Requests and answers are described in doorbell.hpp.
     alignas(kFalseSharingRange) std::atomic<uint32_t> data_request;
-    std::atomic<uint32_t> cpu;     // where this end last waited or woke its peer, plus one
-    std::atomic<uint32_t> blocked; // nonzero while a receive sleeps; a hint too
+    std::atomic<uint32_t> cpu;    // where this end last waited or woke its peer, plus one
+    std::atomic<uint32_t> asleep; // nonzero while a receive sleeps; a hint too
     alignas(kFalseSharingRange) std::atomic<uint32_t> room_request;
     alignas(kFalseSharingRange) std::atomic<uint32_t> data_answer;
     std::atomic<uint32_t> room_answer;

@@ -223,13 +223,13 @@ int64_t Receiver::arm()
 {
     const Guard guard(lock_);
     uint32_t mark;
-    return blocked() ? arm_bell(mark, false) : kAtOnce;
+    return would_wait() ? arm_bell(mark, false) : kAtOnce;
 }
 
 bool Receiver::arm_descriptor()
 {
     const Guard guard(lock_);
-    return blocked() && arm_descriptor_locked();
+    return would_wait() && arm_descriptor_locked();
 }
 
 int64_t Receiver::take_hold_off_ns()
@@ -276,10 +276,10 @@ void Receiver::give_credit()
     channel_.own.credit.store(credit_, std::memory_order_release);
     announce_room();
     sleeper_.note_progress(messages());
-    keep_distance();
+    pause_if_trailing();
 }
 
-void Receiver::keep_distance()
+void Receiver::pause_if_trailing()
 {
     const uint64_t pauses = read_counter(stats_.stalls) + read_counter(channel_.own.send.messages);
     if (!pacer_.may_be_trailing(messages(), pauses))
@@ -289,7 +289,7 @@ void Receiver::keep_distance()
         relax_for(Pacer::kShort);
 }
 
-bool Receiver::blocked()
+bool Receiver::would_wait()
 {
     return channel_.state() == 0 && ring_.peek().state == State::absent;
 }
@@ -330,7 +330,7 @@ int64_t Receiver::arm_bell(uint32_t &mark, bool for_user)
     const std::lock_guard lock(channel_.rings_mutex);
     mark = link.mark(Bell::descriptor);
     const int64_t limit = sleeper_.arm(Bell::descriptor, messages());
-    if (!blocked()) {
+    if (!would_wait()) {
         // What arrived just now may not ring, so an earlier ring has to stand for it.
         link.thin(mark);
         return kAtOnce;
@@ -344,8 +344,8 @@ int64_t Receiver::arm_bell(uint32_t &mark, bool for_user)
 
 Result<> Receiver::sleep(uint32_t mark, Deadline &until)
 {
-    channel_.own.blocked.store(1, std::memory_order_relaxed);
-    const ScopeExit woken([&] { channel_.own.blocked.store(0, std::memory_order_relaxed); });
+    channel_.own.asleep.store(1, std::memory_order_relaxed);
+    const ScopeExit woken([&] { channel_.own.asleep.store(0, std::memory_order_relaxed); });
     return channel_.link->wait(Bell::descriptor, mark, until);
 }
 

@@ -69,8 +69,8 @@ public:
     bool caught_up() const { return caught_up_; }
     int64_t take_hold_off_ns();
 
-    // Says whether something came within a moment; see hdc::linger().
-    inline bool linger();
+    // Says whether something came within a moment; see hdc::spin_briefly().
+    inline bool spin_briefly();
 
     // Receives a long message while the peer is still writing it. Gives the size, or -1 if there is
     // no such message or the peer stalls.
@@ -126,9 +126,9 @@ private:
     inline void announce_room();
     Result<> map_bulk();
     void give_credit();
-    bool blocked();
+    bool would_wait();
     int64_t consult_pacer();
-    void keep_distance();
+    void pause_if_trailing();
     int64_t arm_bell(uint32_t &mark, bool for_user);
     bool arm_descriptor_locked();
 

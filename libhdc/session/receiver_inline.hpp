@@ -142,7 +142,7 @@ namespace hdc {
     return ring_.means_empty(wait.seen);
 }
 
-[[gnu::always_inline]] inline bool Receiver::linger()
+[[gnu::always_inline]] inline bool Receiver::spin_briefly()
 {
     if (!channel_.may_poll())
         return false;
@@ -150,8 +150,8 @@ namespace hdc {
     caught_up_ = false;
     if (const Guard guard(lock_); !prepare(wait))
         return true;
-    return hdc::linger([&]() __attribute__((always_inline)) { return wait.ready(); },
-                       wait.hold_off_ns);
+    return hdc::spin_briefly([&]() __attribute__((always_inline)) { return wait.ready(); },
+                             wait.hold_off_ns);
 }
 
 } // namespace hdc

@@ -58,7 +58,7 @@ void Sender::announce_filling(ring::Reservation slot, size_t size)
 {
     ring::Writer::post(slot, ring::Kind::filling, 0);
     // A reader that polls the descriptor must hear only of whole messages.
-    if (size >= kShortestWorthAWakeUp && channel_.peer.blocked.load(std::memory_order_relaxed))
+    if (size >= kShortestWorthAWakeUp && channel_.peer.asleep.load(std::memory_order_relaxed))
         wake_peer();
 }
 
@@ -224,7 +224,7 @@ Result<> Sender::await_room(Deadline deadline)
     return retry(*this, deadline, stopwatch, [&]() -> Result<bool> {
         probe_unless_armed();
         HDC_TRY(check_peer());
-        return !blocked();
+        return !would_wait();
     });
 }
 
@@ -240,19 +240,19 @@ Result<> Sender::await_record(size_t payload, Deadline &deadline)
 bool Sender::ready()
 {
     const Guard guard(lock_);
-    return !blocked();
+    return !would_wait();
 }
 
 int64_t Sender::arm()
 {
     const Guard guard(lock_);
-    return blocked() ? arm_bell() : kAtOnce;
+    return would_wait() ? arm_bell() : kAtOnce;
 }
 
 void Sender::arm_descriptor()
 {
     const Guard guard(lock_);
-    if (blocked())
+    if (would_wait())
         arm_descriptor_locked();
     else
         channel_.room_descriptor.signal();
@@ -331,7 +331,7 @@ Failure Sender::too_big(size_t size) const
 }
 
 // A failure is no reason to wait, so whatever is wrong is left for the send to find.
-bool Sender::blocked()
+bool Sender::would_wait()
 {
     const auto ring_full = [&](size_t payload) {
         return ring_.take_credit(channel_.peer.credit.load(std::memory_order_acquire)) &&
@@ -351,7 +351,7 @@ int64_t Sender::arm_bell()
     const int64_t limit = sleeper_.arm(Bell::descriptor, messages());
     // Either Receiver::arm_bell() sees this, or we see the room whose ring that has cleared.
     channel_.room_awaited = true;
-    return blocked() ? limit : kAtOnce;
+    return would_wait() ? limit : kAtOnce;
 }
 
 bool Sender::arm_descriptor_locked()
@@ -381,14 +381,14 @@ bool Sender::prepare(Wait &wait)
     wait.word = &channel_.peer.room_events;
     wait.seen = wait.word->load(std::memory_order_acquire);
     std::ranges::fill(wait.prefetched, wait.word);
-    return blocked();
+    return would_wait();
 }
 
 int64_t Sender::arm_for_sleep(uint32_t &mark)
 {
     mark = channel_.link->mark(Bell::room);
     const int64_t limit = sleeper_.arm(Bell::room, messages());
-    if (!blocked())
+    if (!would_wait())
         return kAtOnce;
     const bool lent = read_counter(stats_.blocks_held) > 0;
     return lent ? std::min(limit, now_ns() + kOwnLoanCheckInterval) : limit;

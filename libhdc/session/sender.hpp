@@ -97,8 +97,7 @@ public:
 
     void trim();
 
-    // Returns once no send is in progress.
-    void drain() { const Guard guard(lock_); }
+    void await_sends_in_progress() { const Guard guard(lock_); }
 
 private:
     friend Direction;
@@ -140,7 +139,7 @@ private:
     Result<> wake_and_check();
     void probe_unless_armed();
     Failure too_big(size_t size) const;
-    bool blocked();
+    bool would_wait();
 
     int64_t arm_bell();
     bool arm_descriptor_locked();

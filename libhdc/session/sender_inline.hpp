@@ -29,7 +29,7 @@ template <class Stopwatch, class Fill>
                                                       bool copied, Stopwatch &stopwatch, Fill fill)
 {
     const ring::Reservation slot = ring_.reserve(sizeof(BlockNote));
-    blocks_.hand_over(loan, size, copied).store(slot.payload());
+    blocks_.mark_sent(loan, size, copied).store(slot.payload());
     fill(slot);
     ring::Writer::post(slot, ring::Kind::block, sizeof(BlockNote), stopwatch.last_lap_ns());
     count_message(size);

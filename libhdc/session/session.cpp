@@ -122,7 +122,7 @@ bool Session::notify_close()
 {
     if (!channel_.end(ESHUTDOWN))
         return false;
-    sender.drain();
+    sender.await_sends_in_progress();
     receiver.close();
     return true;
 }

@@ -16,7 +16,7 @@ enum class Spin { useless, poll, yield };
 // costs little next to a sleep, so it need not have been paying off. Without it, one way through a
 // mailbox takes 1.4 times as long, and through a jetty 1.15 times.
 template <class Ready>
-[[gnu::always_inline]] inline bool linger(Ready ready, int64_t hold_off_ns)
+[[gnu::always_inline]] inline bool spin_briefly(Ready ready, int64_t hold_off_ns)
 {
     constexpr int kPolls = 64;
     if (hold_off_ns)

@@ -183,7 +183,7 @@ private:
     {
         for (int calls = 0; calls < kCallsForBias; calls++) {
             owned_->receiver.look();
-            owned_->sender.drain();
+            owned_->sender.await_sends_in_progress();
         }
     }
 

@@ -33,7 +33,7 @@ public:
     template <class Callback, class... Pids>
     void call(const Target &target, Callback HdcSessionNotify::*which, Pids... peer);
 
-    const std::shared_ptr<WaitSet> list =
+    const std::shared_ptr<WaitSet> wait_set =
         WaitSet::create([this](const std::shared_ptr<Target> &target, unsigned, unsigned &) {
             const auto server = std::dynamic_pointer_cast<Server>(target);
             return server ? look(server) : look(std::static_pointer_cast<Session>(target));
@@ -68,7 +68,7 @@ Dispatcher *Dispatcher::start()
     if (Dispatcher *running = existing())
         return running;
     auto made = std::make_unique<Dispatcher>();
-    if (!made->list)
+    if (!made->wait_set)
         return nullptr;
     auto thread = start_thread("hdc-callbacks", [self = made.get()] { self->run(); });
     if (!thread)
@@ -124,8 +124,8 @@ void Dispatcher::adjust(const std::shared_ptr<Target> &target)
         static_cast<Session &>(*target).announces_messages = notify.data_in_notify != nullptr;
     const bool wanted =
         server ? notify.connect_notify != nullptr : notify.close_notify || notify.data_in_notify;
-    list->remove(*target);
-    const bool watched = wanted && list->add(target, {});
+    wait_set->remove(*target);
+    const bool watched = wanted && wait_set->add(target, {});
     if (server)
         server->await_announcements(watched);
 }
@@ -155,7 +155,7 @@ void Dispatcher::run()
     for (;;) {
         // After a lack of memory, the next wait looks at the remaining targets.
         guarded(DRV_ERROR_OUT_OF_MEMORY, [&] {
-            std::ignore = list->wait(unused, Deadline(HDC_FOREVER));
+            std::ignore = wait_set->wait(unused, Deadline(HDC_FOREVER));
             return DRV_ERROR_NONE;
         });
         for (const auto &announce : std::exchange(due_, {}))
@@ -217,13 +217,13 @@ void watch(const std::shared_ptr<Target> &target)
 void forget(const Target &target)
 {
     if (const Dispatcher *dispatcher = Dispatcher::existing())
-        dispatcher->list->remove(target);
+        dispatcher->wait_set->remove(target);
 }
 
 void note_receive(const Session &session)
 {
     if (const Dispatcher *dispatcher = Dispatcher::existing())
-        dispatcher->list->notify(session);
+        dispatcher->wait_set->notify(session);
 }
 
 void announce_close(Session &session)

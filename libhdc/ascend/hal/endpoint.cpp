@@ -98,7 +98,7 @@ hdc_options Endpoint::options() const
                      service == HDC_SERVICE_TYPE_IDE2 || service == HDC_SERVICE_TYPE_BBOX ||
                      service == HDC_SERVICE_TYPE_IDE_FILE_TRANS;
     hdc_options options{};
-    options.max_message_size = kPlugSize;
+    options.max_message_size = kStopMessageSize;
     options.priority = low ? HDC_PRIORITY_LOW : HDC_PRIORITY_HIGH;
     return options;
 }

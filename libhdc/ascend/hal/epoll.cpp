@@ -11,7 +11,7 @@ constexpr unsigned kSessionEvents =
     HDC_EPOLL_DATA_IN | HDC_EPOLL_FAST_DATA_IN | HDC_EPOLL_SESSION_CLOSE;
 
 struct EpollSet final : Object {
-    std::shared_ptr<WaitSet> list;
+    std::shared_ptr<WaitSet> wait_set;
     int size = 0;
 };
 
@@ -29,10 +29,10 @@ drvError_t add(const EpollSet &set, const std::shared_ptr<Target> &target, drvHd
         const TableLock lock;
         if (!target->epoll.expired())
             return needless;
-        target->epoll = set.list;
+        target->epoll = set.wait_set;
     }
     const drvError_t outcome = guarded(DRV_ERROR_MALLOC_FAIL, [&] {
-        const Result<> added = set.list->add(target, wanted);
+        const Result<> added = set.wait_set->add(target, wanted);
         if (failed_with(added, ESHUTDOWN))
             return DRV_ERROR_SOCKET_CLOSE;
         return added ? DRV_ERROR_NONE : DRV_ERROR_INNER_ERR;
@@ -46,9 +46,9 @@ drvError_t add(const EpollSet &set, const std::shared_ptr<Target> &target, drvHd
 
 drvError_t remove(const EpollSet &set, Target &target, drvError_t needless)
 {
-    set.list->remove(target);
+    set.wait_set->remove(target);
     const TableLock lock;
-    if (target.epoll.owner_before(set.list) || set.list.owner_before(target.epoll))
+    if (target.epoll.owner_before(set.wait_set) || set.wait_set.owner_before(target.epoll))
         return needless;
     target.epoll.reset();
     return DRV_ERROR_NONE;
@@ -62,9 +62,9 @@ drvError_t drvHdcEpollCreate(int size, HDC_EPOLL *epoll)
         return DRV_ERROR_INVALID_VALUE;
     return guarded(DRV_ERROR_MALLOC_FAIL, [&] {
         const auto set = std::make_shared<EpollSet>();
-        set->list = WaitSet::create(&Target::poll).value_or(nullptr);
+        set->wait_set = WaitSet::create(&Target::poll).value_or(nullptr);
         set->size = size;
-        if (!set->list || !set->publish(TableLock(), Kind::epoll))
+        if (!set->wait_set || !set->publish(TableLock(), Kind::epoll))
             return DRV_ERROR_SOCKET_CREATE;
         *epoll = set->handle();
         return DRV_ERROR_NONE;
@@ -100,8 +100,8 @@ drvError_t drvHdcEpollWait(HDC_EPOLL epoll, drvHdcEvent *events, int max_events,
     *count = 0;
     return guarded(DRV_ERROR_IOCRL_FAIL, [&] {
         hdc_completion ready[kLargestSet];
-        const auto waited = set->list->wait({ready, static_cast<size_t>(max_events)},
-                                            Deadline(timeout * kMillisecond));
+        const auto waited = set->wait_set->wait({ready, static_cast<size_t>(max_events)},
+                                                Deadline(timeout * kMillisecond));
         for (const hdc_completion &one : std::span(ready, waited.value_or(0)))
             events[(*count)++] = {one.events, one.cookie};
         if (failed_with(waited, ESHUTDOWN))
@@ -116,6 +116,6 @@ drvError_t drvHdcEpollClose(HDC_EPOLL epoll)
     if (!set || !set->retire(TableLock()))
         return DRV_ERROR_INVALID_VALUE;
     if (!set->origin.inherited())
-        set->list->close();
+        set->wait_set->close();
     return DRV_ERROR_NONE;
 }

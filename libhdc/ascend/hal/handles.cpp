@@ -43,7 +43,7 @@ bool Object::retire(const TableLock &)
     spent.kind = Kind::none;
     TableEntry &entry = entry_of(handle_);
     entry.handle.store(spent.pointer(), std::memory_order_relaxed);
-    entry.pinnable.store(nullptr, std::memory_order_relaxed);
+    entry.guardable.store(nullptr, std::memory_order_relaxed);
     self_.reset();
     return true;
 }

@@ -29,8 +29,8 @@ struct Handle {
 class Object;
 
 struct alignas(32) TableEntry {
-    std::atomic<const void *> pinnable; // the handle, while a Pin may use it
-    std::atomic<void *> handle;         // without its kind once it is retired
+    std::atomic<const void *> guardable; // the handle, while a HandleGuard may use it
+    std::atomic<void *> handle;          // without its kind once it is retired
     Object *object;
 };
 

@@ -3,7 +3,7 @@
 
 #include "ascend/environment.hpp"
 #include "ascend/hal/callbacks.hpp"
-#include "ascend/hal/pin.hpp"
+#include "ascend/hal/handle_guard.hpp"
 #include "ascend/resume.hpp"
 #include "base/sleep.hpp"
 
@@ -12,8 +12,8 @@
 namespace hdc::ascend {
 namespace {
 
-// Pins cost the close a membarrier, which a session of a few requests would not earn back.
-constexpr uint64_t kUsesBeforePinning = 64;
+// Guards cost the close a membarrier, which a session of a few requests would not earn back.
+constexpr uint64_t kUsesBeforeGuards = 64;
 
 hdc_session_info info_of(hdc_session *native)
 {
@@ -63,10 +63,10 @@ try {
 
 bool Session::close(drvHdcSessionCloseType type)
 {
-    bool pinnable = false;
+    bool guardable = false;
     {
         const TableLock lock;
-        pinnable = Pin::allowed(*this, lock);
+        guardable = HandleGuard::allowed(*this, lock);
         if (!retire(lock))
             return false;
         count_->sessions--;
@@ -74,21 +74,21 @@ bool Session::close(drvHdcSessionCloseType type)
     if (origin.inherited())
         return true;
     if (type == HDC_SESSION_CLOSE_FLAG_LOCAL)
-        plug();
+        send_stop_message();
     stop_being_watched();
     hdc_session_shutdown(native());
     futex_wake_all(retired_);
-    if (pinnable)
-        Pin::await_release(*this);
+    if (guardable)
+        HandleGuard::await_release(*this);
     callbacks::announce_close(*this);
     return true;
 }
 
-void Session::plug() const
+void Session::send_stop_message() const
 {
     hdc_loan loan;
-    if (hdc_take_loan(native(), kPlugSize, 0, &loan) == 0)
-        hdc_send_loan(native(), &loan, kPlugSize, 0);
+    if (hdc_take_loan(native(), kStopMessageSize, 0, &loan) == 0)
+        hdc_send_loan(native(), &loan, kStopMessageSize, 0);
 }
 
 Readiness Session::poll(unsigned mask, unsigned &events)
@@ -96,7 +96,7 @@ Readiness Session::poll(unsigned mask, unsigned &events)
     if (hdc_session_poll(native(), HDC_READY_RECV) == 0)
         return Readiness::armed;
     const ssize_t size = hdc_next_size(native(), 0);
-    if (size == -EAGAIN || size == kPlugSize || size == -ESHUTDOWN)
+    if (size == -EAGAIN || size == kStopMessageSize || size == -ESHUTDOWN)
         return Readiness::armed;
     // A message that cannot be mapped is still there, and the receive will say why.
     if (size < 0 && size != -ENOMEM) {
@@ -122,7 +122,7 @@ ssize_t Session::next_size(Deadline &deadline)
 {
     const ssize_t size =
         persist(deadline, [this](int64_t timeout) { return hdc_next_size(native(), timeout); });
-    if (size != kPlugSize)
+    if (size != kStopMessageSize)
         return size;
     while (!retired() && !deadline.passed())
         std::ignore = futex_wait(retired_, 0, deadline);
@@ -132,8 +132,8 @@ ssize_t Session::next_size(Deadline &deadline)
 
 void Session::note_use()
 {
-    if (uses_.fetch_add(1) >= kUsesBeforePinning)
-        Pin::allow(*this);
+    if (uses_.fetch_add(1) >= kUsesBeforeGuards)
+        HandleGuard::allow(*this);
 }
 
 hdc_session_stats Session::stats() const

@@ -10,7 +10,7 @@ namespace hdc::ascend {
 
 // A LOCAL close leaves behind a message that no receive has room for. It stays at the head of the
 // peer's queue for good, and hides the close behind it from all but the peer's sends.
-constexpr size_t kPlugSize = kMaxSegment + 1;
+constexpr size_t kStopMessageSize = kMaxSegment + 1;
 
 // Counts the sessions of a client or a server that have not been closed here.
 struct SessionCount {
@@ -37,10 +37,10 @@ public:
     // Whether the peer is gone and its last message has been received.
     bool dead();
 
-    // As hdc_next_size(), but at a plug it waits as if the queue were empty.
+    // As hdc_next_size(), but at a stop message it waits as if the queue were empty.
     ssize_t next_size(Deadline &deadline);
 
-    // Call at each use that was not pinned. Busy sessions become pinnable.
+    // Call at each use without a HandleGuard. Busy sessions become guardable.
     void note_use();
 
     hdc_session_stats stats() const;
@@ -54,7 +54,7 @@ public:
     std::atomic<uint64_t> messages_announced = 0;
 
 private:
-    void plug() const;
+    void send_stop_message() const;
 
     const NativeSession native_;
     const std::shared_ptr<SessionCount> count_;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "ascend/hal/callbacks.hpp"
+#include "ascend/hal/handle_guard.hpp"
 #include "ascend/hal/message.hpp"
-#include "ascend/hal/pin.hpp"
 #include "ascend/resume.hpp"
 
 using namespace hdc;
@@ -50,17 +50,17 @@ drvError_t receive_error(ssize_t code, UINT64 flag)
                           code == -ENOMEM ? DRV_ERROR_OUT_OF_MEMORY : DRV_ERROR_RECV_MESG);
 }
 
-Session &session_of(const Pin &pin)
+Session &session_of(const HandleGuard &guard)
 {
-    return static_cast<Session &>(pin.object());
+    return static_cast<Session &>(guard.object());
 }
 
 // Runs `call`, which returns a size or a negative errno value, while the session cannot be freed.
 template <class Call>
 [[gnu::always_inline]] inline ssize_t with_session(HDC_SESSION handle, Call call)
 {
-    if (const Pin pin(handle); pin) [[likely]]
-        return call(session_of(pin));
+    if (const HandleGuard guard(handle); guard) [[likely]]
+        return call(session_of(guard));
     const auto session = find<Session>(handle);
     if (!session)
         return was_session(handle) ? -ESHUTDOWN : -EINVAL;
@@ -150,8 +150,8 @@ drvError_t halHdcSend(HDC_SESSION session, drvHdcMsg *msg, UINT64 flag, UINT32 t
     const Message *from = Message::from(msg);
     if (flag || !from || static_cast<unsigned>(from->slot.len) - 1 >= kMaxSegment) [[unlikely]]
         return send(session, msg, flag, timeout);
-    if (const Pin pin(session); pin) [[likely]]
-        if (hdc_send(session_of(pin).native(), from->slot.pBuf, from->slot.len, HDC_FOREVER) == 0)
+    if (const HandleGuard guard(session); guard) [[likely]]
+        if (hdc_send(session_of(guard).native(), from->slot.pBuf, from->slot.len, HDC_FOREVER) == 0)
             return DRV_ERROR_NONE;
     return send(session, msg, 0, 0);
 }
@@ -163,8 +163,8 @@ drvError_t halHdcRecv(HDC_SESSION session, drvHdcMsg *msg, int, UINT64 flag, int
     if (flag || !into || into->slot.pBuf || into->capacity - 1 >= kMaxSegment || !count)
         [[unlikely]]
         return receive(session, msg, 1, flag, count, timeout);
-    if (const Pin pin(session); pin) [[likely]] {
-        Session &own = session_of(pin);
+    if (const HandleGuard guard(session); guard) [[likely]] {
+        Session &own = session_of(guard);
         const ssize_t size = hdc_recv(own.native(), into->room, into->capacity, HDC_FOREVER);
         if (size >= 0) [[likely]]
             return deliver(*into, noted(own, size), 1, count);

@@ -29,13 +29,13 @@ private:
 
     void note_edge(bool) override { changed_ = true; }
 
-    size_t collect(Room room) override
+    size_t collect(Completions out) override
     {
         unsigned events = 0;
         changed_ = false;
         readiness_ = Readiness::ready; // should the look throw
         readiness_ = target->retired() ? Readiness::armed : look_(target, mask_, events);
-        room[0] = {cookie(), 0, 0, events, 0};
+        out[0] = {cookie(), 0, 0, events, 0};
         return readiness_ == Readiness::ready;
     }
 
@@ -116,11 +116,11 @@ void WaitSet::notify(const Target &target)
         found->second->look_again();
 }
 
-Result<size_t> WaitSet::wait(Member::Room room, Deadline deadline)
+Result<size_t> WaitSet::wait(Member::Completions out, Deadline deadline)
 {
     Result<size_t> count;
     do
-        count = queue_->poll(room, deadline);
+        count = queue_->poll(out, deadline);
     while (failed_with(count, EINTR));
     errno = 0;
     return failed_with(count, ETIMEDOUT) ? 0 : count;

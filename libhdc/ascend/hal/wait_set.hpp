@@ -54,7 +54,7 @@ public:
     void notify(const Target &target);
 
     // Each completion has a target's events and data. Gives 0 at the deadline, or ESHUTDOWN.
-    Result<size_t> wait(Member::Room room, Deadline deadline);
+    Result<size_t> wait(Member::Completions out, Deadline deadline);
 
     void close();
 

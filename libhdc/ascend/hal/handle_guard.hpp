@@ -7,26 +7,26 @@
 namespace hdc::ascend {
 
 // Keeps an object alive for one call, at the cost of two plain stores: a hazard pointer, whose
-// fence is the membarrier in await_release(). Pins do not nest.
-class Pin {
+// fence is the membarrier in await_release(). Guards do not nest.
+class HandleGuard {
 public:
-    [[gnu::always_inline]] explicit Pin(const void *handle) : entry_(entry_of(handle))
+    [[gnu::always_inline]] explicit HandleGuard(const void *handle) : entry_(entry_of(handle))
     {
         ThreadRecord *record = this_thread_record;
         record->hazards[kHazardSlot].store(handle, std::memory_order_relaxed);
         compiler_fence();
-        held_ = handle && entry_.pinnable.load(std::memory_order_acquire) == handle &&
+        held_ = handle && entry_.guardable.load(std::memory_order_acquire) == handle &&
                 record != &unregistered_threads;
     }
 
     // Pairs with the acquire load in any_thread_uses().
-    [[gnu::always_inline]] ~Pin()
+    [[gnu::always_inline]] ~HandleGuard()
     {
         this_thread_record->hazards[kHazardSlot].store(nullptr, std::memory_order_release);
     }
 
-    Pin(const Pin &) = delete;
-    Pin &operator=(const Pin &) = delete;
+    HandleGuard(const HandleGuard &) = delete;
+    HandleGuard &operator=(const HandleGuard &) = delete;
 
     // False if the handle is bad, or allow() has not been called for it and on this thread.
     explicit operator bool() const { return held_; }
@@ -36,7 +36,7 @@ public:
 
     static bool allowed(const Object &object, const TableLock &)
     {
-        return entry_of(object.handle()).pinnable.load(std::memory_order_relaxed) != nullptr;
+        return entry_of(object.handle()).guardable.load(std::memory_order_relaxed) != nullptr;
     }
 
     // For an object that was allowed() when it retired, once its blocked calls have been woken.
