@@ -54,7 +54,7 @@ void futex_wake_all(const std::atomic<uint32_t> &word)
 
 // The stack may unwind from any instruction here, which is safe only in a function without
 // cleanups. Inlining or TSan would add some.
-[[gnu::noinline, gnu::no_sanitize("thread")]] long
+__attribute__((noinline, no_sanitize("thread"))) long
 cancellable_syscall(long number, long first, long second, long third, long fourth)
 {
     int type;

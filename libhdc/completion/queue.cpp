@@ -229,12 +229,12 @@ Result<size_t> CompletionQueue::poll(Completions out, Deadline &deadline)
     for (Result<> waited; wait.found == kNothing; waited = waiter_.wait(wait, deadline)) {
         const Guard guard(lock_);
         const bool kernel_polled = poll_kernel_if_due();
-        if ((wait.found = collect(out)))
-            break;
-        const bool giving_up = !waited || deadline.forbids_waiting();
+        wait.found = collect(out);
+        const bool giving_up = wait.found == kNothing && (!waited || deadline.forbids_waiting());
         if (giving_up && (descriptor_in_use_ || !deadline.immediate()))
-            if ((wait.found = collect_last(out, kernel_polled)))
-                break;
+            wait.found = collect_last(out, kernel_polled);
+        if (wait.found != kNothing)
+            break;
         // Even a thread that goes on to wait may be cancelled there.
         signal_sleepers();
         if (giving_up)

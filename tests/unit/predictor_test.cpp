@@ -134,7 +134,7 @@ TEST(Predictor, WidensItsWindowForJitter)
     for (const int64_t period : {kMs / 2, kMs, 10 * kMs, 100 * kMs}) {
         Reader reader;
         EXPECT_GT(reader.read(on_a_clock(period, 2000, period / 50)), 0.95) << period;
-        EXPECT_NEAR(reader.stats.period_ns, period, period / 200);
+        EXPECT_LT(std::abs(static_cast<int64_t>(reader.stats.period_ns) - period), period / 200);
     }
 }
 

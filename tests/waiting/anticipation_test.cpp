@@ -70,14 +70,14 @@ void read_until(const std::function<void(uint64_t)> &send, const std::function<u
                 const std::function<bool()> &done)
 {
     const std::vector<int> cores = two_cores();
-    std::jthread([&] {
+    std::thread([&] {
         run_on(cores[1]);
         const std::jthread writer = tick(cores[0], kPeriod, send);
         for (uint64_t number = 0; !done(); number++) {
             ASSERT_LT(static_cast<int64_t>(number) * kPeriod, kPatience);
             ASSERT_EQ(take(), number);
         }
-    });
+    }).join();
 }
 
 bool has_learnt(const hdc_anticipation_stats &stats, int64_t period = kPeriod)
@@ -106,6 +106,22 @@ TEST_F(OnTwoCores, AReceivingThreadLearnsThePeriodAndThenSleepsThroughASilence)
     const uint64_t spent = stats_of(pair.server).spent_ns;
     EXPECT_EQ(try_receive(pair.server, 5 * kPeriod), -ETIMEDOUT);
     EXPECT_EQ(stats_of(pair.server).spent_ns, spent);
+}
+
+TEST_F(OnTwoCores, AReaderStopsAnticipatingWhileOtherWorkWantsItsCore)
+{
+    constexpr uint64_t kMessages = 60;
+    const Pair pair;
+    const std::jthread hog([](const std::stop_token &stop) {
+        run_on(two_cores()[1]);
+        while (!stop.stop_requested()) {
+        }
+    });
+    uint64_t received = 0;
+    read_until(
+        sender(pair.client), [&] { return receive(pair.server); },
+        [&] { return received++ == kMessages; });
+    EXPECT_LT(stats_of(pair.server).hits + stats_of(pair.server).misses, kMessages / 2);
 }
 
 TEST_F(OnTwoCores, ASendThatWaitsForRoomLearnsItsReadersPeriod)
@@ -204,12 +220,12 @@ TEST_F(Anticipation, IsOffForOtherPoliciesLowPriorityAndAPeerOnTheSameCore)
         const std::vector<int> cores = two_cores();
         const bool apart = (options.wait_policy || options.priority) && !cores.empty();
         const int core = apart ? cores[0] : sched_getcpu();
-        std::jthread([&] {
+        std::thread([&] {
             run_on(apart ? cores[1] : core);
             const std::jthread writer = tick(core, kPeriod, sender(pair.client));
             for (uint64_t number = 0; number < 15; number++)
                 ASSERT_EQ(receive(pair.server), number);
-        });
+        }).join();
         EXPECT_EQ(stats_of(pair.server).spent_ns, 0U);
     }
 }

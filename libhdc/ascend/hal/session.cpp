@@ -8,6 +8,7 @@
 #include "base/sleep.hpp"
 
 #include <cstdio>
+#include <unistd.h>
 
 namespace hdc::ascend {
 namespace {
