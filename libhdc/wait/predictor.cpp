@@ -10,9 +10,10 @@ namespace {
 constexpr int64_t kShortestPeriod = 200 * kMicrosecond;
 constexpr int64_t kLongestPeriod = 250 * kMillisecond;
 
-// Each message on the clock adds one to the confidence. Random traffic makes many false starts, and
-// must then show more of it.
+// Each message on the clock adds one to the confidence. More is needed of a loose clock, and after
+// the many false starts that random traffic makes.
 constexpr int kLeastConfidence = 2;
+constexpr int kConfidenceInLooseClock = 5;
 constexpr int kMostConfidence = 8;
 constexpr int kFalseStartsPerStep = 8;
 constexpr int kMostFalseStarts = 3 * kFalseStartsPerStep;
@@ -28,7 +29,8 @@ constexpr int kFullGain = 32;
 constexpr int kMostEmptyTicks = 3;
 
 constexpr int64_t kTypicalWakeUp = 20 * kMicrosecond;
-constexpr int64_t kShortestBurst = 2 * kMicrosecond;
+constexpr int64_t kShortestBurst = 500;
+constexpr int64_t kMarginAfterBurst = 4 * kMicrosecond;
 constexpr int64_t kLongestGapPolled = 60 * kMicrosecond;
 
 // The most polling ahead of a tick that the waiter's budget can pay for every time.
@@ -78,6 +80,7 @@ void Predictor::observe(int64_t sent_at, bool awake)
     const int64_t length = sent_at - burst_start_;
     if (gap < kShortestPeriod || length < period_ / 16) {
         burst_length_ = std::max<int64_t>(burst_length_, length);
+        longest_gap_ = std::max<int64_t>(longest_gap_, gap);
         if (length > period_ / 2)
             set_confidence(0);
         return;
@@ -94,6 +97,7 @@ void Predictor::start_burst(int64_t sent_at)
     const int64_t period = period_;
     burst_start_ = sent_at;
     burst_length_ = std::min(burst_length_ * 3 / 4, period / 2);
+    longest_gap_ = longest_gap_ * 3 / 4;
 
     int confidence = 0;
     if (period > 0) {
@@ -144,7 +148,9 @@ void Predictor::set_confidence(int confidence)
     confidence_ = confidence;
     if (confidence == kMostConfidence)
         false_starts_ = 0;
-    periodic_ = confidence >= kLeastConfidence + false_starts_ / kFalseStartsPerStep;
+    const bool loose = jitter_ > widest_margin(period_) / 2;
+    periodic_ = confidence >= (loose ? kConfidenceInLooseClock : kLeastConfidence) +
+                                  false_starts_ / kFalseStartsPerStep;
     __atomic_store_n(&stats_.period_ns, periodic_ ? int64_t{period_} : 0, __ATOMIC_RELAXED);
 }
 
@@ -159,16 +165,17 @@ Window Predictor::next_window(int64_t now)
     const int64_t period = period_;
     if (!periodic() || period <= 0)
         return next;
-    if (const int64_t length = burst_length_; length >= kShortestBurst) {
-        const int64_t closes = std::min(burst_start_ + length + length / 4 + 2 * kShortestBurst,
-                                        last_message_ + kLongestGapPolled);
-        if (now < closes)
-            return {now, closes, period, true};
-    }
+    // A burst is polled through if its messages are close together, or all of it is short.
+    const int64_t length = burst_length_;
+    const int64_t burst_ends = burst_start_ + length + length / 4 + kMarginAfterBurst;
+    const bool affordable = longest_gap_ <= kLongestGapPolled || length <= widest_margin(period);
+    if (length >= kShortestBurst && affordable && now < burst_ends)
+        return {now, burst_ends, period, true};
+
     const int64_t margin = margin_ns(period);
     const int64_t late = std::min(6 * margin, longest_delay(period));
     for (const int64_t tick : ticks_) {
-        for (int count = 1; count <= kMostEmptyTicks; count++) {
+        for (int count = 1; count <= std::min(confidence_ - 1, kMostEmptyTicks); count++) {
             const int64_t due = tick + count * period;
             if (now < due + late && due - margin < next.opens)
                 next = {due - margin, due + late, period, false};

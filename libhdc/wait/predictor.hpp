@@ -43,6 +43,7 @@ private:
     Relaxed<int64_t> period_{0};
     Relaxed<int64_t> jitter_{0}; // the mean size of an error
     Relaxed<int64_t> burst_length_{0};
+    Relaxed<int64_t> longest_gap_{0}; // within a burst
     Relaxed<int64_t> burst_start_{0};
     Relaxed<int64_t> last_message_{0};
 

@@ -171,6 +171,17 @@ TEST(Predictor, FollowsABurstToItsEnd)
     EXPECT_EQ(reader.stats.hits, 200 - kToLearn);
 }
 
+TEST(Predictor, FindsTheStartOfABurstThatIsTooSlowToPollThrough)
+{
+    Times times;
+    for (const int64_t tick : on_a_clock(kMs, 200))
+        times.insert(times.end(), {tick, tick + 100 * kMicrosecond, tick + 200 * kMicrosecond});
+    Reader reader;
+    reader.read(times);
+    EXPECT_EQ(reader.stats.hits, 200 - kToLearn);
+    EXPECT_LT(reader.share_of_a_core(), 0.015);
+}
+
 TEST(Predictor, LearnsAgainWhenThePeriodChanges)
 {
     for (const int64_t later : {kMs / 2, 2 * kMs, 4 * kMs, 8 * kMs, 33 * kMs}) {
