@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "wait/waiter.hpp"
 
-#include <cstdlib>
-
 namespace hdc {
 
 namespace {
@@ -10,6 +8,8 @@ namespace {
 // A long window is polled in slices, with a return to the caller after each. That brings the code
 // which takes the message back into the caches, and saves 2 of 5 µs at a period of 33 ms.
 constexpr int64_t kLongestSlice = 50 * kMicrosecond;
+
+constexpr int64_t kAllowanceStep = 3 * kMicrosecond;
 
 } // namespace
 
@@ -45,9 +45,10 @@ Result<> Waiter::wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadl
         Deadline until = Deadline::at(std::min({limit, timer, deadline.monotonic_ns()}));
         HDC_TRY(waitable.sleep(until));
         const int64_t started = std::exchange(now, now_ns());
+        const bool found = waitable.ready();
         if (now >= timer)
-            note_timer_lateness(now - timer);
-        if (waitable.ready()) {
+            note_timer(now - timer, found);
+        if (found) {
             spinner_.note_sleep(now - started);
             if (adaptive)
                 waitable.found_asleep(now);
@@ -75,13 +76,14 @@ void Waiter::poll(Waitable &waitable, const Window &window, int64_t start, Deadl
         waitable.found_awake(now);
 }
 
-// One long preemption must not make every later timer early.
-void Waiter::note_timer_lateness(int64_t lateness_ns)
+// The allowance settles where one timer in 16 is too late for its message.
+void Waiter::note_timer(int64_t lateness_ns, bool too_late)
 {
-    const int64_t deviation = lateness_deviation_;
-    const int64_t error = std::min(lateness_ns - mean_lateness_, 4 * deviation + 4 * kMicrosecond);
-    mean_lateness_ = mean_lateness_ + error / 8;
-    lateness_deviation_ = deviation + (std::abs(error) - deviation) / 8;
+    // One long preemption must not make every later timer early.
+    const int64_t mean = mean_lateness_;
+    mean_lateness_ = mean + std::min(lateness_ns - mean, mean / 4 + kAllowanceStep) / 8;
+    const int64_t change = too_late ? kAllowanceStep : -kAllowanceStep / 15;
+    allowance_ = std::clamp<int64_t>(allowance_ + change, 0, mean / 2);
 }
 
 } // namespace hdc

@@ -35,17 +35,17 @@ public:
 private:
     Result<> wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadline &deadline);
     void poll(Waitable &waitable, const Window &window, int64_t start, Deadline &deadline);
-    void note_timer_lateness(int64_t lateness_ns);
+    void note_timer(int64_t lateness_ns, bool too_late);
 
     // How long before a window its timer must be set for.
-    int64_t timer_lead_ns() const { return mean_lateness_ + lateness_deviation_; }
+    int64_t timer_lead_ns() const { return mean_lateness_ + allowance_; }
 
     Spinner spinner_;
     Budget budget_;
 
     // Of timed sleeps. This includes the thread's timer slack, which is not ours to change.
     Relaxed<int64_t> mean_lateness_{70 * kMicrosecond};
-    Relaxed<int64_t> lateness_deviation_{10 * kMicrosecond};
+    Relaxed<int64_t> allowance_{4 * kMicrosecond}; // for timers that are later than that
 };
 
 } // namespace hdc

@@ -175,6 +175,13 @@ Contender many_readers(std::string name)
             }};
 }
 
+// The limit for a reader that blocks. After a long pause, the sender's cold caches set it.
+struct SpinningTransport : HdcTransport {
+    static constexpr hdc_options kOptions{.wait_policy = HDC_WAIT_SPIN};
+
+    explicit SpinningTransport(const Meeting &meeting) : HdcTransport(meet(meeting, &kOptions)) {}
+};
+
 struct MailCopies : Post {
     explicit MailCopies(const Meeting &meeting) : Post(meeting, !meeting.leader, sizeof(Message), 1)
     {
@@ -298,16 +305,23 @@ std::vector<Contender> plain(Traffic traffic)
     return {reader<HdcTransport>(kHdc, traffic), reader<UnixTransport>(kUnix, traffic)};
 }
 
+Case steady_stream(const std::string &name, size_t periods, int64_t period_ns)
+{
+    Case work = punctual(name, periods, plain({period_ns}), period_ns < kMs ? 10 : 5);
+    work.contenders.push_back(reader<SpinningTransport>("never sleeping", Traffic{period_ns}));
+    return work;
+}
+
 const Cases cases([] {
     const Traffic steady{kMs};
     const Traffic two{.period_ns = kMs, .second_period_ns = 33 * kMs / 10};
     const Target thrifty = at_most(kHdc, 1.5, kUnix, Metric::core_percent);
     std::vector<Case> all{
-        punctual("0.5 ms", 400, plain({kMs / 2}), 10),
-        punctual("1 ms", 300, plain(steady)),
-        punctual("10 ms", 60, plain({10 * kMs})),
-        punctual("33 ms", 30, plain({33 * kMs})),
-        punctual("100 ms", 15, plain({100 * kMs})),
+        steady_stream("0.5 ms", 400, kMs / 2),
+        steady_stream("1 ms", 300, kMs),
+        steady_stream("10 ms", 60, 10 * kMs),
+        steady_stream("33 ms", 30, 33 * kMs),
+        steady_stream("100 ms", 15, 100 * kMs),
         punctual("1 ms, relative sleep", 300, plain({kMs, Timing::relative})),
         punctual("1 ms, 1% jitter", 300, plain({kMs, Timing::jittered})),
         punctual("33 ms, 1% jitter", 30, plain({33 * kMs, Timing::jittered})),

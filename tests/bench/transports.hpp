@@ -12,15 +12,15 @@
 // The two transports that most cases use: libhdc's plain C calls and a UNIX socket.
 namespace bench {
 
-inline hdc_session *meet(const Meeting &meeting)
+inline hdc_session *meet(const Meeting &meeting, const hdc_options *options = nullptr)
 {
     hdc_listener *listener = nullptr;
     hdc_session *session;
     if (meeting.leader)
-        check(hdc_listen(meeting.name.c_str(), nullptr, &listener));
+        check(hdc_listen(meeting.name.c_str(), options, &listener));
     meeting.barrier();
     check(meeting.leader ? hdc_accept(listener, HDC_FOREVER, &session)
-                         : hdc_connect(meeting.name.c_str(), nullptr, HDC_FOREVER, &session));
+                         : hdc_connect(meeting.name.c_str(), options, HDC_FOREVER, &session));
     hdc_listener_close(listener);
     return session;
 }
