@@ -194,8 +194,10 @@ Result<> Server::receive_timed(hdc_mail &mail, Deadline &deadline, Stopwatch &st
 void Server::start_round(bool more_have_mail)
 {
     const std::span clients(round_, round_end_);
-    std::ranges::sort(clients, {},
-                      [&](const Client *one) { return one->number - served_last_ - 1; });
+    if (!std::ranges::is_sorted(clients, {}, &Client::number))
+        std::ranges::sort(clients, {}, &Client::number);
+    turn_ = std::ranges::upper_bound(round_, round_end_, served_last_, {}, &Client::number);
+    turn_ = turn_ == round_end_ ? round_ : turn_;
     const int64_t now = rough_ns();
     const bool fast = now - std::exchange(polled_at_, now) < kLongestBetweenPolls;
     turns_per_poll_ = fast ? std::min(2 * turns_per_poll_, kMostTurnsPerPoll) : 1;
@@ -397,10 +399,9 @@ void Server::drop_from_round(bool caught_up)
     turns_left_ = round_end_ == round_ ? 0 : turns_left_;
 }
 
+// The queue may name a client whose session is behind its reader, but the next round corrects that.
 void Server::end_round()
 {
-    for (Client *client : std::span(round_, round_end_))
-        client->reader.update_session();
     turn_ = round_end_ = round_;
     turns_left_ = 0;
 }

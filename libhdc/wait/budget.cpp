@@ -13,7 +13,7 @@ constexpr int64_t kFullPrice = 33; // from a period of a millisecond on
 constexpr int64_t kMostSaved = 100 * kMillisecond;
 
 constexpr int64_t kCheckInterval = 4 * kMillisecond;
-constexpr int64_t kShortestBan = 128 * kMillisecond;
+constexpr int64_t kShortestBan = 256 * kMillisecond;
 constexpr int64_t kLongestBan = 4 * kSecond;
 
 long preemptions()
@@ -46,10 +46,10 @@ void Budget::check_for_other_work(int64_t now)
     contended_ = static_cast<uint8_t>(earlier << 1 | contended);
     next_check_ = contended || earlier ? now : now + kCheckInterval;
     if (contended && earlier) {
-        last_ban_ = std::clamp(2 * last_ban_, kShortestBan, kLongestBan);
+        last_ban_ = std::clamp(4 * last_ban_, kShortestBan, kLongestBan);
         paid_until_ = now + last_ban_;
     } else if (!earlier) {
-        last_ban_ = last_ban_ - last_ban_ / 16;
+        last_ban_ = last_ban_ - last_ban_ / 32;
     }
 }
 
