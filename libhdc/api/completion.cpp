@@ -56,12 +56,7 @@ ssize_t hdc_cq_poll(hdc_cq *cq, hdc_completion *completions, size_t capacity, in
 
 int hdc_cq_fd(hdc_cq *cq)
 {
-    return guarded(
-        [&]() -> Result<int> {
-            HDC_TRY(unwrap(cq).origin.check());
-            return unwrap(cq).fd();
-        },
-        cq);
+    return guarded([&] { return unwrap(cq).fd(); }, cq);
 }
 
 void hdc_cq_wake(hdc_cq *cq)

@@ -73,12 +73,7 @@ int hdc_connector_open(const char *name, const hdc_options *options, hdc_connect
 
 int hdc_connector_fd(hdc_connector *connector)
 {
-    return guarded(
-        [&]() -> Result<int> {
-            HDC_TRY(unwrap(connector).origin.check());
-            return unwrap(connector).fd();
-        },
-        connector);
+    return guarded([&] { return unwrap(connector).fd(); }, connector);
 }
 
 int hdc_connector_finish(hdc_connector *connector, int64_t timeout_ns, hdc_session **out)

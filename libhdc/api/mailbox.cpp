@@ -100,12 +100,7 @@ int hdc_mailbox_get_client(hdc_mailbox *mailbox, uint32_t client, hdc_session_in
 
 int hdc_mailbox_fd(hdc_mailbox *mailbox)
 {
-    return guarded(
-        [&]() -> Result<int> {
-            HDC_TRY(unwrap(mailbox).origin.check());
-            return unwrap(mailbox).fd();
-        },
-        mailbox);
+    return guarded([&] { return unwrap(mailbox).fd(); }, mailbox);
 }
 
 int hdc_cq_add_mailbox(hdc_cq *cq, hdc_mailbox *mailbox, uint64_t cookie)
@@ -165,12 +160,7 @@ int hdc_mailer_cancel(hdc_mailer *mailer, const hdc_slot *slot)
 
 int hdc_mailer_fd(hdc_mailer *mailer)
 {
-    return guarded(
-        [&]() -> Result<int> {
-            HDC_TRY(unwrap(mailer).origin.check());
-            return unwrap(mailer).fd();
-        },
-        mailer);
+    return guarded([&] { return unwrap(mailer).fd(); }, mailer);
 }
 
 void hdc_mailer_shutdown(hdc_mailer *mailer)

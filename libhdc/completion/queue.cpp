@@ -98,8 +98,9 @@ Failure CompletionQueue::not_a_member()
     return fail_plainly(ENOENT, "it is not in this completion queue");
 }
 
-int CompletionQueue::fd()
+Result<int> CompletionQueue::fd()
 {
+    HDC_TRY(origin.check());
     const Guard guard(lock_);
     if (!std::exchange(descriptor_in_use_, true)) {
         sleepers_++;

@@ -57,7 +57,7 @@ public:
     Result<size_t> poll(Completions out, Deadline &deadline);
 
     // From now on, a poll that gives up arms the descriptor.
-    int fd();
+    Result<int> fd();
     void wake();
     void shut_down();
 

@@ -39,7 +39,11 @@ public:
     }
 
     void wake() { std::ignore = sender_.wake(); }
-    Result<int> fd() { return session_->room_fd(); }
+    Result<int> fd()
+    {
+        HDC_TRY(origin.check());
+        return session_->room_fd();
+    }
 
     Result<hdc_slot> alloc(Deadline deadline);
     Result<> post(const hdc_slot &slot, Head head);

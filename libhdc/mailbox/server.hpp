@@ -48,7 +48,7 @@ public:
     Result<> describe(uint32_t number, hdc_session_info *info, hdc_session_stats *stats);
     void shut_down();
 
-    int fd() { return queue_->fd(); }
+    Result<int> fd() { return queue_->fd(); }
     Result<> add_to(CompletionQueue &outer, uint64_t cookie);
     Result<> remove_from(CompletionQueue &outer);
 

@@ -41,6 +41,7 @@ Result<std::unique_ptr<Session>> Connector::connect(const char *name, const hdc_
 // An epoll set hides the error that the socket shows when the listener goes without answering.
 Result<int> Connector::fd()
 {
+    HDC_TRY(origin.check());
     if (!descriptor_) {
         Epoll epoll = HDC_TRY(Epoll::create());
         if (link_)

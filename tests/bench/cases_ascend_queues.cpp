@@ -73,22 +73,6 @@ struct AscendBuffers : Queues {
     }
 };
 
-struct PlainBuffers : Queues {
-    using Queues::Queues;
-
-    template <class Fill>
-    void send(size_t size, Fill fill) const
-    {
-        enqueue_filled(group, out, size, fill);
-    }
-
-    template <class Read>
-    void recv(Read read) const
-    {
-        dequeue_and_read(group, in, read);
-    }
-};
-
 struct AscendCopies : Queues {
     using Queues::Queues;
 
@@ -103,29 +87,14 @@ struct AscendCopies : Queues {
     }
 };
 
-struct PlainCopies : Queues {
-    using Queues::Queues;
-
-    void send(const void *data, size_t size) const
-    {
-        check(hdc_enqueue_copy(group, out, data, size, nullptr, 0, HDC_FOREVER));
-    }
-
-    void recv(void *buffer, size_t size) const
-    {
-        hdc_message message{buffer, size, nullptr, 0, 0};
-        check(hdc_dequeue_copy(group, in, HDC_FOREVER, &message));
-    }
-};
-
 Case queues(const char *name, Work work)
 {
     return {name,
             work,
             kSize,
-            {in_place<PlainBuffers>(kHdc, work, kSize),
+            {in_place<BufferCalls<Queues>>(kHdc, work, kSize),
              in_place<AscendBuffers>(kAscend, work, kSize),
-             copying<PlainCopies>(kHdcCopying, work, kSize),
+             copying<CopyingCalls<Queues>>(kHdcCopying, work, kSize),
              copying<AscendCopies>(kAscendCopying, work, kSize)},
             {at_most(kAscend, 1.25, kHdc), at_most(kAscendCopying, 1.25, kHdcCopying)}};
 }

@@ -9,8 +9,8 @@ namespace bench {
 enum class Path { direct, routed, fan_out };
 
 // The leader makes the queues of both directions. They last as long as the process.
-struct QueueTransport {
-    QueueTransport(const Meeting &meeting, Path path)
+struct QueuePair {
+    explicit QueuePair(const Meeting &meeting, Path path = Path::direct)
     {
         check(hdc_group_join(meeting.name.c_str(), nullptr, HDC_FOREVER, &group));
         if (meeting.leader)
@@ -22,20 +22,6 @@ struct QueueTransport {
         if (path == Path::fan_out)
             second_in = open(meeting.leader ? "back 2" : "there 2");
         meeting.barrier();
-    }
-
-    template <class Fill>
-    void send(size_t size, Fill fill) const
-    {
-        enqueue_filled(group, out, size, fill);
-    }
-
-    template <class Read>
-    void recv(Read read) const
-    {
-        dequeue_and_read(group, in, read);
-        if (second_in != HDC_ANY_QUEUE)
-            dequeue_and_read(group, second_in, read);
     }
 
     uint32_t create(const std::string &name) const
@@ -68,21 +54,18 @@ struct QueueTransport {
     uint32_t second_in = HDC_ANY_QUEUE;
 };
 
-struct CopyingQueueTransport : QueueTransport {
-    explicit CopyingQueueTransport(const Meeting &meeting) : QueueTransport(meeting, Path::direct)
-    {
-    }
+struct QueueTransport : BufferCalls<QueuePair> {
+    using BufferCalls::BufferCalls;
 
-    void send(const void *data, size_t size) const
+    template <class Read>
+    void recv(Read read) const
     {
-        check(hdc_enqueue_copy(group, out, data, size, nullptr, 0, HDC_FOREVER));
-    }
-
-    void recv(void *buffer, size_t size) const
-    {
-        hdc_message message{buffer, size, nullptr, 0, 0};
-        check(hdc_dequeue_copy(group, in, HDC_FOREVER, &message));
+        recv_from(in, read);
+        if (second_in != HDC_ANY_QUEUE)
+            recv_from(second_in, read);
     }
 };
+
+using CopyingQueueTransport = CopyingCalls<QueuePair>;
 
 } // namespace bench

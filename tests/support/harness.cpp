@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <fstream>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -117,6 +118,13 @@ bool eventually(const std::function<bool()> &condition)
         usleep(500);
     }
     return true;
+}
+
+void run_on(int core)
+{
+    cpu_set_t only{};
+    CPU_SET(core, &only);
+    ASSERT_EQ(sched_setaffinity(0, sizeof only, &only), 0);
 }
 
 bool asleep(pid_t task)

@@ -2,7 +2,24 @@
 // Readers of messages on a clock. How soon those arrive is a matter for the benchmarks.
 #include "waiting/fixture.hpp"
 
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <thread>
+
+namespace {
+thread_local bool every_yield_switches;
+}
+
+// The library learns from this count whether a yield has let another thread run. Whether it does is
+// the scheduler's choice, so a test that needs it to has the count go up each time.
+extern "C" int getrusage(int who, rusage *usage) noexcept
+{
+    static thread_local long added;
+    const long result = syscall(SYS_getrusage, who, usage);
+    added += every_yield_switches;
+    usage->ru_nivcsw += added;
+    return static_cast<int>(result);
+}
 
 namespace hdc::test {
 namespace {
@@ -12,14 +29,6 @@ using Anticipation = LeakChecked;
 // Long enough for an emulated machine to keep to.
 const int64_t kPeriod = (in_vm() ? 40 : 4) * kMs;
 constexpr uint64_t kHitsWanted = 3;
-
-void run_on(int core)
-{
-    cpu_set_t only;
-    CPU_ZERO(&only);
-    CPU_SET(core, &only);
-    must(sched_setaffinity(0, sizeof only, &only));
-}
 
 // Two cores that this process may use, or none.
 std::vector<int> two_cores()
@@ -112,16 +121,19 @@ TEST_F(OnTwoCores, AReaderStopsAnticipatingWhileOtherWorkWantsItsCore)
 {
     constexpr uint64_t kMessages = 60;
     const Pair pair;
-    const std::jthread hog([](const std::stop_token &stop) {
-        run_on(two_cores()[1]);
-        while (!stop.stop_requested()) {
-        }
-    });
-    uint64_t received = 0;
+    const auto expected = [&] { return stats_of(pair.server).hits + stats_of(pair.server).misses; };
+    uint64_t expected_before = 0;
+    uint64_t received_since = 0;
     read_until(
         sender(pair.client), [&] { return receive(pair.server); },
-        [&] { return received++ == kMessages; });
-    EXPECT_LT(stats_of(pair.server).hits + stats_of(pair.server).misses, kMessages / 2);
+        [&] {
+            if (every_yield_switches)
+                return ++received_since == kMessages;
+            every_yield_switches = has_learnt(stats_of(pair.server));
+            expected_before = expected();
+            return false;
+        });
+    EXPECT_LT(expected() - expected_before, kMessages / 4);
 }
 
 TEST_F(OnTwoCores, ASendThatWaitsForRoomLearnsItsReadersPeriod)

@@ -222,11 +222,9 @@ private:
 
     bool take_core(int priority) const
     {
-        cpu_set_t one{};
-        CPU_SET(core_, &one);
+        run_on(core_);
         const sched_param parameters{.sched_priority = priority};
-        return sched_setaffinity(0, sizeof one, &one) == 0 &&
-               pthread_setschedparam(pthread_self(), priority ? SCHED_FIFO : SCHED_OTHER,
+        return pthread_setschedparam(pthread_self(), priority ? SCHED_FIFO : SCHED_OTHER,
                                      &parameters) == 0;
     }
 
