@@ -46,6 +46,7 @@ protected:
 
     void leave_queue();
     uint64_t cookie() const { return cookie_; }
+    bool periodic() const { return forecast_ && forecast_->periodic(); }
 
     // The queue calls the rest under its lock. start() comes each time the member is added.
     virtual void start() {}
@@ -70,7 +71,6 @@ private:
 
     void notify_queue();
     void observe_arrival();
-    bool periodic() const { return forecast_ && forecast_->periodic(); }
 
     const Traits traits_;
     std::atomic<bool> polled_ = true;

@@ -13,6 +13,9 @@ QueueMember::QueueMember(const Memory &memory, QueueId id, MemberId self, const 
 Result<> QueueMember::add_to(CompletionQueue &queue, const Fifo &fifo, unsigned wanted,
                              uint64_t cookie)
 {
+    // It may still stand for a destroyed queue that had this id.
+    if (QueueConfig(config_).incarnation() != fifo.config().incarnation())
+        leave_queue();
     if (!in_queue()) {
         for (const Side side : {Side::message, Side::room})
             HDC_TRY(relay_.observe(fifo, side, *this));

@@ -23,7 +23,10 @@ private:
     void start() override { end_reported_ = false; }
     size_t collect(Completions out) override;
     int64_t arm() override;
-    Spin spin_kind() override { return transfer_.spin_kind(fifo().waiters(Side::message)); }
+    Spin spin_kind() override
+    {
+        return transfer_.spin_kind(fifo().waiters(Side::message), periodic());
+    }
     int64_t rung_at() override { return fifo().waiters(Side::message).rung_at; }
 
     Fifo fifo() const { return {memory_, id_, config_}; }

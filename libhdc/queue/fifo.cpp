@@ -63,7 +63,9 @@ void Fifo::back_off()
 void Fifo::wake(const Memory &memory, Waiters &waiting, MemberId self)
 {
     Member *members = memory.root().members;
-    members[self].cpu = sched_getcpu();
+    const int cpu = sched_getcpu();
+    members[self].cpu = cpu;
+    waiting.waker_cpu = cpu;
     waiting.last_waker = self + 1;
     waiting.rung_at = now_ns();
     waiting.event.notify();

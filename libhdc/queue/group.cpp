@@ -107,6 +107,8 @@ Result<> Group::detach(QueueId id)
 Result<> Group::destroy(QueueId id)
 {
     HDC_TRY(directory.destroy(id));
+    if (QueueMember *member = member_for(id))
+        member->leave_queue();
     relay->close(id);
     return {};
 }

@@ -79,6 +79,7 @@ struct alignas(kFalseSharingRange) Waiters {
     Relaxed<MemberId> last_waker;                            // plus one
     std::atomic<uint64_t> pollers[HDC_MAX_MEMBERS / 64 + 1]; // members with an armed descriptor
     Relaxed<int64_t> rung_at;                                // when they were last woken
+    Relaxed<int> waker_cpu;                                  // and from which core
 
     // Of all members together. It has a line of its own, since the fields above are read often.
     alignas(kCacheLine) hdc_anticipation_stats anticipation;
@@ -93,6 +94,9 @@ struct alignas(kFalseSharingRange) Waiters {
             pollers[member / 64] &= ~bit;
     }
 };
+
+// Moving a field needs a new layout version; taking up padding does not.
+static_assert(offsetof(Waiters, pollers) == 8 && sizeof(Waiters) == kFalseSharingRange);
 
 // The progress of the message that a source's routes are forwarding. Only the holder of the lock
 // writes the other fields.

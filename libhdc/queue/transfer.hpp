@@ -34,7 +34,7 @@ public:
     Result<> check_running() const;
 
     // Also notes where this thread runs.
-    Spin spin_kind(const Waiters &waiters) const;
+    Spin spin_kind(const Waiters &waiters, bool periodic) const;
 
 private:
     class Wait;

@@ -23,7 +23,10 @@ public:
     }
 
     bool ready() override { return fifo_.ready(side_) || transfer_.shut_down_; }
-    Spin spin_kind() override { return transfer_.spin_kind(fifo_.waiters(side_)); }
+    Spin spin_kind() override
+    {
+        return transfer_.spin_kind(fifo_.waiters(side_), forecast().periodic());
+    }
 
     // In the other order, a member could move a message and stop in between, unnoticed by both.
     int64_t arm(Deadline &) override
@@ -97,14 +100,17 @@ void Transfer::notify_other_side(const Fifo &fifo, Side side)
     }
 }
 
-Spin Transfer::spin_kind(const Waiters &waiters) const
+// Periodic traffic wakes somebody at each tick. Other traffic may not, so the waker's own latest
+// wait has to confirm that it is still on this core.
+Spin Transfer::spin_kind(const Waiters &waiters, bool periodic) const
 {
     Member *members = memory_.root().members;
     const int cpu = sched_getcpu();
     if (members[self_].cpu != cpu)
         members[self_].cpu = cpu;
     const MemberId waker = waiters.last_waker - 1;
-    const bool shared = waker < HDC_MAX_MEMBERS && waker != self_ && members[waker].cpu == cpu;
+    const bool shared = waker < HDC_MAX_MEMBERS && waiters.waker_cpu == cpu &&
+                        (periodic || members[waker].cpu == cpu);
     return shared ? Spin::yield : Spin::poll;
 }
 

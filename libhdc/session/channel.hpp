@@ -54,13 +54,18 @@ public:
         return ended_.compare_exchange_strong(none, reason);
     }
 
-    // Also tells the peer where this thread runs.
-    Spin spin_kind()
+    // Tells the peer where this thread runs, and returns what it was told.
+    uint32_t publish_cpu()
     {
         const auto cpu = static_cast<uint32_t>(sched_getcpu() + 1);
         if (own.cpu.load(std::memory_order_relaxed) != cpu)
             own.cpu.store(cpu, std::memory_order_relaxed);
-        return peer.cpu.load(std::memory_order_relaxed) == cpu ? Spin::yield : Spin::poll;
+        return cpu;
+    }
+
+    Spin spin_kind()
+    {
+        return publish_cpu() == peer.cpu.load(std::memory_order_relaxed) ? Spin::yield : Spin::poll;
     }
 
     // Whether a busy wait for the peer is allowed and can succeed.

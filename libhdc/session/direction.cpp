@@ -48,7 +48,7 @@ int64_t Direction::Wait::arm(Deadline &deadline)
 void Direction::answer_peer()
 {
     const uint32_t bells = waker_.answer();
-    channel_.spin_kind();
+    channel_.publish_cpu();
     for (const Bell bell : {Bell::descriptor, Bell::room}) {
         if (bells & doorbell::bit(bell)) {
             const int64_t now = now_ns();

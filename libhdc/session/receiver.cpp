@@ -129,7 +129,8 @@ void Receiver::copy_rest(std::span<std::byte> buffer, const Message &message,
 ssize_t Receiver::try_copy_along(std::span<std::byte> buffer)
 {
     const Guard guard(lock_);
-    if (!ring_.is_filling(ring_.stamp()) || needs_slow_path())
+    if (!ring_.is_filling(ring_.stamp()) || needs_slow_path() ||
+        std::exchange(followed_, ring_.position()) == ring_.position())
         return -1;
     EarlyCopy copied;
     // No honest writer is slower than a byte in a nanosecond.

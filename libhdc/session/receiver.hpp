@@ -73,7 +73,7 @@ public:
     inline bool spin_briefly();
 
     // Receives a long message while the peer is still writing it. Gives the size, or -1 if there is
-    // no such message or the peer stalls.
+    // no such message or the peer stalls. A message gets one try, as another would start afresh.
     ssize_t try_copy_along(std::span<std::byte> buffer);
 
     // For a session whose records are all read in place, through a copy of the ring's reader.
@@ -143,6 +143,7 @@ private:
     uint64_t kept_from_ = UINT64_MAX; // no credit is given past this; see advance()
     uint64_t room_events_ = 0;
     uint64_t block_bytes_taken_ = 0;
+    uint64_t followed_ = UINT64_MAX; // the position that try_copy_along() tried last
     Relaxed<bool> caught_up_{false};
     std::span<const std::byte> bulk_;
     const std::byte *expected_[2] = {ring_.payload(), ring_.payload()}; // first and last byte

@@ -106,7 +106,8 @@ void Predictor::start_burst(int64_t sent_at)
             std::min(on_schedule, phase_error(sent_at, ticks_[1], period),
                      [](int64_t one, int64_t other) { return std::abs(one) < std::abs(other); });
         const int64_t margin = margin_ns(period);
-        if (std::abs(error) > longest_delay(period)) {
+        // A second burst near one tick means faster traffic, not a late tick.
+        if (std::abs(error) > longest_delay(period) || interval < period / 4) {
             ticks_[0] = sent_at - on_schedule;
             confidence = confidence_ - 2;
         } else {
@@ -139,7 +140,7 @@ int64_t Predictor::follow(int64_t error, int64_t margin)
     samples_ = samples;
     jitter_ = jitter_ + (std::abs(error) - jitter_) / samples;
     const int64_t step = std::min(std::max(error, -margin), margin) * gain / kFullGain;
-    period_ = period_ + step * gain / kFullGain / samples;
+    period_ = std::min(period_ + step * gain / kFullGain / samples, kLongestPeriod);
     return step;
 }
 

@@ -27,14 +27,14 @@ Result<> Waiter::wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadl
         forecast.expect();
     else
         window = {};
-    const int64_t timer = window ? window.opens - timer_lead_ns() : kNever;
+    const int64_t timer = window ? window.opens - timer_lead_ns(window) : kNever;
 
     if (now < timer) {
         if (may_spin && spinner_.spin([&] { return waitable.ready(); }, kind, 0, deadline)) {
             waitable.found_awake(now_ns());
             return {};
         }
-        if (window)
+        if (window && budget_.check_due(now))
             budget_.check_for_other_work(now);
         const int64_t limit = waitable.arm(deadline);
         if (limit == kAtOnce) {
@@ -62,7 +62,8 @@ Result<> Waiter::wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadl
 
 void Waiter::poll(Waitable &waitable, const Window &window, int64_t start, Deadline &deadline)
 {
-    const int64_t end = std::min({window.closes, start + kLongestSlice, deadline.monotonic_ns()});
+    const int64_t last = std::min(window.closes, deadline.monotonic_ns());
+    const int64_t end = std::min(last, start + kLongestSlice);
     waitable.forecast().start_polling(window, start);
     int64_t now = start;
     bool found;
@@ -74,6 +75,8 @@ void Waiter::poll(Waitable &waitable, const Window &window, int64_t start, Deadl
         budget_.charge(window, now, now - start);
     if (found)
         waitable.found_awake(now);
+    else if (now < last) // the sender, or whoever feeds it, may be waiting for this core
+        budget_.check_for_other_work(now);
 }
 
 // The allowance settles where one timer in 16 is too late for its message.

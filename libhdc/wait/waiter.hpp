@@ -37,8 +37,12 @@ private:
     void poll(Waitable &waitable, const Window &window, int64_t start, Deadline &deadline);
     void note_timer(int64_t lateness_ns, bool too_late);
 
-    // How long before a window its timer must be set for.
-    int64_t timer_lead_ns() const { return mean_lateness_ + allowance_; }
+    // How long before a window its timer must be set for. The limit leaves room for a timed sleep,
+    // without which the lateness would never be measured again.
+    int64_t timer_lead_ns(const Window &window) const
+    {
+        return std::min(mean_lateness_ + allowance_, window.period / 2);
+    }
 
     Spinner spinner_;
     Budget budget_;

@@ -120,6 +120,17 @@ bool eventually(const std::function<bool()> &condition)
     return true;
 }
 
+std::vector<int> two_cores()
+{
+    cpu_set_t allowed{};
+    EXPECT_EQ(sched_getaffinity(0, sizeof allowed, &allowed), 0);
+    std::vector<int> cores;
+    for (int core = 0; core < CPU_SETSIZE && cores.size() < 2; core++)
+        if (CPU_ISSET(core, &allowed))
+            cores.push_back(core);
+    return cores.size() == 2 ? cores : std::vector<int>();
+}
+
 void run_on(int core)
 {
     cpu_set_t only{};

@@ -38,6 +38,9 @@ bool has_pattern(std::span<const std::byte> bytes, uint64_t key);
 bool readable(int fd, int64_t timeout_ns = 0);
 bool eventually(const std::function<bool()> &condition);
 
+// Two cores that this thread may use, or none.
+std::vector<int> two_cores();
+
 // Keeps the calling thread on that core.
 void run_on(int core);
 

@@ -59,6 +59,16 @@ Times on_a_clock(int64_t period, size_t count, int64_t jitter = 0, int64_t start
     return times;
 }
 
+Times at_random(int64_t mean_gap, size_t count, int64_t start = kStart)
+{
+    std::mt19937_64 random(seed());
+    std::exponential_distribution gap(1 / static_cast<double>(mean_gap));
+    Times times{start};
+    while (times.size() < count)
+        times.push_back(times.back() + std::llround(gap(random)));
+    return times;
+}
+
 // A reader with a perfect timer, which polls through every window that its budget allows.
 class Reader {
 public:
@@ -192,6 +202,35 @@ TEST(Predictor, LearnsAgainWhenThePeriodChanges)
     }
 }
 
+TEST(Predictor, TakesFastTrafficAfterASlowClockForWhatItIs)
+{
+    for (const int64_t slow : {10 * kMs, 33 * kMs, 100 * kMs, 250 * kMs}) {
+        for (const size_t ticks : {2, 20}) {
+            const Times first = on_a_clock(slow, ticks);
+            Reader steady, erratic;
+            steady.read(first);
+            EXPECT_GT(steady.read(on_a_clock(kMs / 2, 2000, 0, first.back() + kMs)), 0.8) << slow;
+            EXPECT_EQ(steady.stats.period_ns, uint64_t{kMs / 2}) << slow;
+
+            erratic.read(first);
+            erratic.read(at_random(kMs / 2, 2000, first.back() + kMs));
+            EXPECT_LT(erratic.stats.period_ns, static_cast<uint64_t>(slow / 2));
+        }
+    }
+}
+
+TEST(Predictor, FollowsNoClockBeyondTheLongestPeriod)
+{
+    Times slowing{kStart};
+    for (int64_t period = 200 * kMs; period < 2 * kSecond; period += period / 1000)
+        slowing.push_back(slowing.back() + period);
+    Reader reader;
+    for (const int64_t sent_at : slowing) {
+        reader.await(sent_at);
+        ASSERT_LE(reader.stats.period_ns, uint64_t{250 * kMs});
+    }
+}
+
 TEST(Predictor, GivesUpOnAStreamThatStopsOrNeverPauses)
 {
     Reader stopped;
@@ -208,14 +247,9 @@ TEST(Predictor, GivesUpOnAStreamThatStopsOrNeverPauses)
 
 TEST(Predictor, HardlyPollsForRandomTraffic)
 {
-    std::mt19937_64 random(seed());
     for (const int64_t mean : {kMs, 10 * kMs, 33 * kMs}) {
-        std::exponential_distribution gap(1 / static_cast<double>(mean));
-        Times times{kStart};
-        while (times.size() < 20'000)
-            times.push_back(times.back() + std::llround(gap(random)));
         Reader reader;
-        reader.read(times);
+        reader.read(at_random(mean, 20'000));
         EXPECT_LT(reader.share_of_a_core(), 0.0002) << mean;
     }
 }

@@ -30,18 +30,6 @@ using Anticipation = LeakChecked;
 const int64_t kPeriod = (in_vm() ? 40 : 4) * kMs;
 constexpr uint64_t kHitsWanted = 3;
 
-// Two cores that this process may use, or none.
-std::vector<int> two_cores()
-{
-    cpu_set_t allowed;
-    must(sched_getaffinity(0, sizeof allowed, &allowed));
-    std::vector<int> cores;
-    for (int core = 0; core < CPU_SETSIZE && cores.size() < 2; core++)
-        if (CPU_ISSET(core, &allowed))
-            cores.push_back(core);
-    return cores.size() == 2 ? cores : std::vector<int>();
-}
-
 // Calls `send` with 0, 1, 2 and so on at each tick, from a thread of its own.
 std::jthread tick(int core, int64_t period, std::function<void(uint64_t)> send)
 {
@@ -240,6 +228,23 @@ TEST_F(Anticipation, IsOffForOtherPoliciesLowPriorityAndAPeerOnTheSameCore)
         }).join();
         EXPECT_EQ(stats_of(pair.server).spent_ns, 0U);
     }
+}
+
+TEST_F(Anticipation, IsOffForAThreadOfTheSameMemberThatEnqueuesOnTheSameCore)
+{
+    const Member member(unique_name());
+    const uint32_t id = member.create(64);
+    const int core = sched_getcpu();
+    std::thread([&] {
+        run_on(core);
+        const std::jthread writer =
+            tick(core, kPeriod, [&](uint64_t number) { must(member.put(id, number, kPatience)); });
+        for (int64_t number = 0; number < 15; number++)
+            ASSERT_EQ(member.take(id, kPatience), number);
+    }).join();
+    hdc_anticipation both;
+    must(hdc_queue_get_anticipation(member, id, &both));
+    EXPECT_EQ(both.recv.spent_ns, 0U);
 }
 
 // Most guesses are wrong here: the sender keeps to a clock just long enough to be believed.

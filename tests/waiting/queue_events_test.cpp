@@ -90,6 +90,28 @@ TEST_F(QueueInCq, ReportsOnceThatAnotherProcessHasDestroyedIt)
     destroyer.join();
 }
 
+TEST_F(QueueInCq, LeavesWhenThisMemberDestroysIt)
+{
+    must(add(kBoth));
+    must(hdc_queue_destroy(self, queue));
+    EXPECT_TRUE(is_quiet(cq));
+    EXPECT_EQ(hdc_cq_remove_queue(cq, self, queue), -ENOENT);
+}
+
+TEST_F(QueueInCq, MakesWayForANewQueueWithTheIdOfADestroyedOne)
+{
+    must(add(kBoth));
+    const Member other(name);
+    other.attach({queue});
+    for (uint32_t id = queue;
+         must(hdc_queue_destroy(other, id)), (id = other.create(2)) != queue;) {
+    }
+    self.attach({queue});
+    must(add(HDC_READY_RECV, 2));
+    must(other.put(queue, 0));
+    EXPECT_TRUE(reports(cq, 2, HDC_CQ_DATA));
+}
+
 TEST_F(QueueInCq, ReportsAShutdownOnceToAnotherThread)
 {
     const Member other(name);

@@ -3,6 +3,7 @@
 #include "waiting/fixture.hpp"
 
 #include <csignal>
+#include <cstring>
 #include <semaphore.h>
 #include <sys/mman.h>
 
@@ -166,6 +167,48 @@ TEST_F(StuckCall, HoldsAReceiveUpOnlyUntilItsTimeout)
         EXPECT_EQ(drain(pair.server), 0U);
         EXPECT_TRUE(works(pair));
     });
+}
+
+// Each new copy of the finished part would hold a poll up beyond its timeout.
+TEST_F(StuckCall, HasAJettyCopyItsUnfinishedMessageOnlyOnce)
+{
+    const std::vector<int> cores = two_cores();
+    if (cores.empty())
+        GTEST_SKIP() << "needs two cores";
+    Semaphore stuck;
+    Semaphore released;
+    const Trap trap([&] {
+        stuck.post();
+        released.wait();
+    });
+    constexpr size_t kBeforeTrap = 80 * kKiB; // more than the first piece that a sender announces
+    must(mprotect(trap.memory, kBeforeTrap, PROT_READ | PROT_WRITE));
+    std::memcpy(trap.memory, message.data(), kBeforeTrap);
+    // The reader maps the sender's blocks when the first long message has come.
+    must(hdc_send(pair.client, message.data(), kLarge, 0));
+    drain(pair.server);
+    const OwnedJetty jetty = open_jetty(pair.server);
+    must(post_recv(jetty, bytes.data(), kLarge));
+    Task sender([&] {
+        run_on(cores[0]);
+        EXPECT_EQ(hdc_send(pair.client, trap.memory, kLarge, kPatience), 0);
+    });
+    stuck.wait();
+    Task([&] {
+        run_on(cores[1]);
+        for (const bool copies : {true, false}) {
+            bytes[0] = ~message[0];
+            // With a send to report, the poll is sure to look at the receive too.
+            must(post_send(jetty, "", 0));
+            hdc_completion news[2];
+            EXPECT_EQ(hdc_jetty_poll(jetty, news, 2, kPatience), 1);
+            EXPECT_EQ(bytes[0] == message[0], copies);
+        }
+    }).join();
+    released.post();
+    sender.join();
+    EXPECT_EQ(next(jetty).length, kLarge);
+    EXPECT_EQ(std::memcmp(bytes.data(), trap.memory, kLarge), 0);
 }
 
 class RealTime : public BehindACall {

@@ -142,6 +142,8 @@ HDC_API int hdc_cq_fd(hdc_cq *cq);
 /**
  * hdc_cq_wake() - make one poll, in progress or the next, return 0
  * @cq: the queue. A signal handler may call this too.
+ *
+ * Calls that come before that poll returns count as one. To end all polls, use hdc_cq_shutdown().
  */
 HDC_API void hdc_cq_wake(hdc_cq *cq);
 

@@ -246,8 +246,8 @@ HDC_API int hdc_queue_fd(hdc_group *group, uint32_t queue, unsigned event);
  * @cookie: names it in completions
  *
  * Another member may take the message or the room first, so use a timeout of 0. HDC_CQ_ENDED has
- * the status -ENOENT once the queue is destroyed, or -ESHUTDOWN. This starts the thread that
- * hdc_queue_fd() does.
+ * the status -ENOENT once another member has destroyed the queue, or -ESHUTDOWN. This starts the
+ * thread that hdc_queue_fd() does.
  *
  * Return: 0, -EINVAL, -EBUSY if it is in a completion queue already, -ESHUTDOWN or -ENOMEM.
  */
