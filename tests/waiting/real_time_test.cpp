@@ -184,8 +184,11 @@ TEST_F(StuckCall, HasAJettyCopyItsUnfinishedMessageOnlyOnce)
     constexpr size_t kBeforeTrap = 80 * kKiB; // more than the first piece that a sender announces
     must(mprotect(trap.memory, kBeforeTrap, PROT_READ | PROT_WRITE));
     std::memcpy(trap.memory, message.data(), kBeforeTrap);
-    // The reader maps the sender's blocks when the first long message has come.
-    must(hdc_send(pair.client, message.data(), kLarge, 0));
+    // From a first long message, the reader maps the sender's blocks and learns its core.
+    Task([&] {
+        run_on(cores[0]);
+        EXPECT_EQ(hdc_send(pair.client, message.data(), kLarge, 0), 0);
+    }).join();
     drain(pair.server);
     const OwnedJetty jetty = open_jetty(pair.server);
     must(post_recv(jetty, bytes.data(), kLarge));
