@@ -37,6 +37,8 @@ void Budget::charge(const Window &window, int64_t now, int64_t spent_ns)
 // two among eight are not. Asking can cost a time slice, so bans grow while the answer stays yes.
 void Budget::check_for_other_work(int64_t now)
 {
+    if (now < next_check_)
+        return;
     const long before = preemptions();
     sched_yield();
     const bool contended = preemptions() != before;

@@ -18,9 +18,8 @@ public:
 
     void charge(const Window &window, int64_t now, int64_t spent_ns);
 
-    // It yields, and bans polling for a while if other work keeps taking the core then.
+    // Call before sleeping towards a window.
     void check_for_other_work(int64_t now);
-    bool check_due(int64_t now) const { return now >= next_check_; }
 
 private:
     Relaxed<int64_t> paid_until_{0};

@@ -34,7 +34,7 @@ Result<> Waiter::wait_longer(Waitable &waitable, Spin kind, bool may_spin, Deadl
             waitable.found_awake(now_ns());
             return {};
         }
-        if (window && budget_.check_due(now))
+        if (window)
             budget_.check_for_other_work(now);
         const int64_t limit = waitable.arm(deadline);
         if (limit == kAtOnce) {
@@ -76,7 +76,7 @@ void Waiter::poll(Waitable &waitable, const Window &window, int64_t start, Deadl
     if (found)
         waitable.found_awake(now);
     else if (now < last) // the sender, or whoever feeds it, may be waiting for this core
-        budget_.check_for_other_work(now);
+        sched_yield();
 }
 
 // The allowance settles where one timer in 16 is too late for its message.
