@@ -12,7 +12,8 @@ thread_local bool every_yield_switches;
 
 // The library learns from this count whether a yield has let another thread run. Whether it does is
 // the scheduler's choice, so a test that needs it to has the count go up each time.
-extern "C" int getrusage(int who, rusage *usage) noexcept
+// glibc declares the function noexcept, and musl does not.
+extern "C" int getrusage(int who, rusage *usage) noexcept(noexcept(getrusage(0, nullptr)))
 {
     static thread_local long added;
     const long result = syscall(SYS_getrusage, who, usage);
