@@ -98,19 +98,22 @@ Result<> Group::detach(QueueId id)
 {
     HDC_TRY(Attachments::check_id(id));
     attachments.detach(id);
-    if (QueueMember *member = member_for(id))
-        member->leave_queue();
-    relay->close(id);
+    stop_watching(id);
     return {};
 }
 
 Result<> Group::destroy(QueueId id)
 {
     HDC_TRY(directory.destroy(id));
+    stop_watching(id);
+    return {};
+}
+
+void Group::stop_watching(QueueId id)
+{
     if (QueueMember *member = member_for(id))
         member->leave_queue();
     relay->close(id);
-    return {};
 }
 
 Result<int> Group::descriptor(QueueId id, unsigned event)

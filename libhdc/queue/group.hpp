@@ -41,6 +41,8 @@ public:
     BackgroundThread thread;
 
 private:
+    void stop_watching(QueueId id);
+
     QueueMember *member_for(QueueId id) const
     {
         return static_cast<QueueMember *>(attachments.observer(id));

@@ -103,9 +103,11 @@ TEST_F(QueueInCq, MakesWayForANewQueueWithTheIdOfADestroyedOne)
     must(add(kBoth));
     const Member other(name);
     other.attach({queue});
-    for (uint32_t id = queue;
-         must(hdc_queue_destroy(other, id)), (id = other.create(2)) != queue;) {
-    }
+    uint32_t id = queue;
+    do {
+        must(hdc_queue_destroy(other, id));
+        id = other.create(2);
+    } while (id != queue);
     self.attach({queue});
     must(add(HDC_READY_RECV, 2));
     must(other.put(queue, 0));
