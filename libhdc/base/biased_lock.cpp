@@ -16,7 +16,7 @@ constexpr int64_t kHoldersAllowance = 10 * kMillisecond;
 
 void BiasedLock::hand_over() noexcept
 {
-    handover_.unlock();
+    handover_.release();
 }
 
 bool BiasedLock::lock_unbiased(Deadline *deadline)

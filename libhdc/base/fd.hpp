@@ -7,11 +7,19 @@
 
 namespace hdc {
 
+// Goes around each call that makes descriptors. In a process that has closed 0, 1 or 2, it occupies
+// those meanwhile, or the program's next log line could land in shared memory.
+class DescriptorCreation : public ForkBarrier {
+public:
+    DescriptorCreation();
+    ~DescriptorCreation();
+};
+
 // Owns a descriptor, which a forked child closes at once.
 class Fd {
 public:
     Fd() = default;
-    Fd(int fd, const ForkBarrier &barrier);
+    Fd(int fd, const DescriptorCreation &creation);
     Fd(Fd &&other) noexcept : fd_(std::exchange(other.fd_, -1)), origin_(other.origin_) {}
     ~Fd();
 
@@ -26,16 +34,16 @@ public:
     template <class Call>
     static Result<Fd> create(const char *action, Call call)
     {
-        const ForkBarrier barrier;
+        const DescriptorCreation creation;
         const int fd = call();
         if (fd < 0)
             return fail_system(action);
-        return Fd(fd, barrier);
+        return Fd(fd, creation);
     }
 
     // Gives each of `fds` to its place in `owners`. If this throws, it closes those left over.
     static void adopt_all(std::span<const int> fds, std::span<Fd> owners,
-                          const ForkBarrier &barrier);
+                          const DescriptorCreation &creation);
 
     int get() const { return fd_; }
     explicit operator bool() const { return fd_ >= 0; }

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/fork.hpp"
 
-#include <mutex>
+#include "base/mutex.hpp"
+
 #include <pthread.h>
 #include <unistd.h>
 #include <vector>
@@ -10,7 +11,7 @@ namespace hdc {
 namespace {
 
 pthread_rwlock_t forking = PTHREAD_RWLOCK_INITIALIZER;
-std::mutex list_mutex;
+Mutex list_mutex;
 
 // Indexed by descriptor. Never destroyed, since handles may be closed during exit.
 std::vector<bool> *owned;

@@ -3,6 +3,7 @@
 
 #include "base/cancel.hpp"
 #include "base/result.hpp"
+#include "base/thread_registry.hpp"
 
 #include <atomic>
 
@@ -48,6 +49,7 @@ private:
     static void in_child();
 
     NoCancel no_cancel_;
+    HoldingLock holding_;
 };
 
 } // namespace hdc

@@ -1,21 +1,98 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/mapping.hpp"
 
+#include <linux/capability.h>
 #include <linux/mman.h> // MADV_POPULATE_WRITE, which not every C library names
+#include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace hdc {
+namespace {
+
+std::atomic<size_t> mapped_bytes;
+
+[[gnu::constructor(kFirstConstructor)]] void forget_mappings_in_children()
+{
+    pthread_atfork(nullptr, nullptr, [] { mapped_bytes = 0; });
+}
+
+// Whether mlockall(MCL_FUTURE) is in force. The kernel refuses this advice for a locked page.
+bool locks_new_mappings()
+{
+    void *probe = mmap(nullptr, page_size(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (probe == MAP_FAILED)
+        return errno == EAGAIN;
+    const bool locked = madvise(probe, page_size(), MADV_DONTNEED) < 0;
+    munmap(probe, page_size());
+    return locked;
+}
+
+bool may_lock_without_limit()
+{
+    __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+    __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
+    syscall(SYS_capget, &header, sets);
+    return sets[0].effective & 1U << CAP_IPC_LOCK;
+}
+
+bool within_share_of_locks(size_t more)
+{
+    return mapped_bytes + more <= soft_limit(RLIMIT_MEMLOCK) / 2 || may_lock_without_limit();
+}
+
+Failure lock_failure(size_t size)
+{
+    return fail(ENOMEM,
+                "cannot lock %zu bytes of shared memory within RLIMIT_MEMLOCK of %zu; raise it "
+                "with ulimit -l (LimitMEMLOCK= in systemd)",
+                size, soft_limit(RLIMIT_MEMLOCK));
+}
+
+Failure map_failure(size_t size)
+{
+    if (errno == EAGAIN)
+        return lock_failure(size);
+    if (errno != ENOMEM)
+        return fail_system("map shared memory");
+    if (const size_t limit = soft_limit(RLIMIT_AS); limit != SIZE_MAX)
+        return fail(ENOMEM,
+                    "cannot map %zu bytes of shared memory within RLIMIT_AS of %zu; raise it with "
+                    "ulimit -v (LimitAS= in systemd)",
+                    size, limit);
+    return fail(ENOMEM,
+                "cannot map %zu bytes of shared memory; if the process has too many mappings, "
+                "raise vm.max_map_count with sysctl",
+                size);
+}
+
+} // namespace
 
 size_t page_size()
 {
     return static_cast<size_t>(getpagesize());
 }
 
+size_t soft_limit(int resource)
+{
+    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(static_cast<decltype(RLIMIT_AS)>(resource), &limit);
+    return limit.rlim_cur;
+}
+
+Mapping::Mapping(void *data, size_t size) : data_(static_cast<std::byte *>(data)), size_(size)
+{
+    mapped_bytes += size;
+}
+
 Mapping::~Mapping()
 {
-    if (data_ && !origin_.inherited())
+    if (data_ && !origin_.inherited()) {
         munmap(data_, size_);
+        mapped_bytes -= size_;
+    }
 }
 
 Result<Mapping> Mapping::create(int fd, uint64_t offset, size_t size, Access access)
@@ -24,20 +101,59 @@ Result<Mapping> Mapping::create(int fd, uint64_t offset, size_t size, Access acc
     const ForkBarrier barrier;
     void *data = mmap(nullptr, size, protection, MAP_SHARED, fd, static_cast<off_t>(offset));
     if (data == MAP_FAILED)
-        return fail_system("map shared memory");
+        return map_failure(size);
     Mapping mapping(data, size);
-    if (madvise(data, size, MADV_DONTFORK) < 0)
-        return fail_system("keep shared memory from forked children");
+    // A core dump would commit every page that it reads.
+    if (madvise(data, size, MADV_DONTFORK) < 0 || madvise(data, size, MADV_DONTDUMP) < 0)
+        return fail_system("keep shared memory from forked children and core dumps");
     return mapping;
 }
 
-Result<Mapping> Mapping::grow_from_tail(size_t seed, size_t size)
+Result<Mapping> Mapping::create_sparse(int fd, uint64_t offset, size_t size)
 {
-    void *grown = mremap(data_ + size_ - seed, seed, size, MREMAP_MAYMOVE);
+    if (!locks_new_mappings())
+        return create(fd, offset, size, Access::write);
+    Mapping mapping = HDC_TRY(create(fd, offset, page_size(), Access::write));
+    HDC_TRY(mapping.grow_unlocked(size));
+    if (within_share_of_locks(0))
+        syscall(SYS_mlock2, mapping.data_, size, MLOCK_ONFAULT);
+    return mapping;
+}
+
+Mapping Mapping::split(size_t kept)
+{
+    mapped_bytes -= size_ - kept;
+    return {data_ + kept, std::exchange(size_, kept) - kept};
+}
+
+// The mapping grows over the gap and the part that is wanted, and then gives up both.
+Result<Mapping> Mapping::map_beyond(size_t gap, size_t size)
+{
+    const size_t own = size_;
+    HDC_TRY(grow_unlocked(own + gap + size));
+    Mapping wanted = split(own + gap);
+    if (gap > 0)
+        split(own);
+    return wanted;
+}
+
+// Growing a locked mapping would commit and lock all of it.
+Result<> Mapping::grow_unlocked(size_t size)
+{
+    munlock(data_, size_);
+    void *grown = mremap(data_, size_, size, MREMAP_MAYMOVE);
     if (grown == MAP_FAILED)
-        return fail_system("map more shared memory");
-    size_ -= seed;
-    return Mapping(grown, size);
+        return map_failure(size - size_);
+    mapped_bytes += size - std::exchange(size_, size);
+    data_ = static_cast<std::byte *>(grown);
+    return {};
+}
+
+Result<> Mapping::lock_if_asked() const
+{
+    if (locks_new_mappings() && mlock(data_, size_) < 0)
+        return lock_failure(size_);
+    return {};
 }
 
 void Mapping::swap(Mapping &other) noexcept
@@ -47,13 +163,22 @@ void Mapping::swap(Mapping &other) noexcept
     std::swap(origin_, other.origin_);
 }
 
+bool within_share_of_limits(size_t more)
+{
+    return mapped_bytes + more <= soft_limit(RLIMIT_AS) / 2 &&
+           (within_share_of_locks(more) || !locks_new_mappings());
+}
+
 Result<> populate_for_writing(std::byte *start, size_t size)
 {
     if (madvise(start, size, MADV_POPULATE_WRITE) == 0)
         return {};
-    if (errno == EINVAL)
-        return fail(ENOSYS, "the kernel lacks MADV_POPULATE_WRITE, which came with Linux 5.14");
-    return fail(ENOMEM, "cannot commit %zu bytes of shared memory", size);
+    if (errno != EINVAL && errno != ENOSYS)
+        return fail(ENOMEM, "the kernel has no memory to commit %zu bytes of shared memory", size);
+    // gVisor lacks that advice. Another process may be using these pages, so change no byte.
+    for (size_t at = 0; at < size; at += page_size())
+        __atomic_fetch_or(reinterpret_cast<volatile uint8_t *>(start + at), 0, __ATOMIC_RELAXED);
+    return {};
 }
 
 } // namespace hdc

@@ -3,6 +3,7 @@
 
 #include "base/cpu.hpp"
 #include "base/environment.hpp"
+#include "base/race_detector.hpp"
 #include "base/sleep.hpp"
 
 #include <linux/membarrier.h>
@@ -54,7 +55,9 @@ bool available()
 {
     Support known = support.load(std::memory_order_acquire);
     if (known == Support::unknown) {
-        const bool registered = switch_setting("HDC_MEMBARRIER", true) &&
+        // A race detector hears of a mutex, but not of the lock-free modes that this allows.
+        const bool registered = !race_detector::needs_hints() &&
+                                switch_setting("HDC_MEMBARRIER", true) &&
                                 command(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
                                 command(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
         known = registered ? Support::present : Support::absent;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/memfd.hpp"
 
+#include "base/mapping.hpp"
+
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -19,8 +21,11 @@ constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 Result<Fd> create_sealed_memfd(const char *name, size_t size)
 {
     // Past this limit, ftruncate raises SIGXFSZ.
-    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-        return fail(EFBIG, "the file size limit is below %zu sparse bytes of shared memory", size);
+    if (const size_t limit = soft_limit(RLIMIT_FSIZE); limit < size)
+        return fail(EFBIG,
+                    "cannot make %zu sparse bytes of shared memory within RLIMIT_FSIZE of %zu; "
+                    "raise it with ulimit -f (LimitFSIZE= in systemd)",
+                    size, limit);
 
     Fd file = HDC_TRY(Fd::create(
         "create a memfd", [&] { return memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING); }));

@@ -19,6 +19,9 @@ constexpr int64_t kNap = 20 * kMicrosecond;
 // it is the last resort, for a holder that has been preempted or has long work.
 bool Mutex::lock_contended(Deadline &deadline)
 {
+    // A signal handler has called exit(), so the call that it interrupted will never unlock.
+    if ((word_.load(std::memory_order_relaxed) & FUTEX_TID_MASK) == this_thread_id())
+        return true;
     for (int tries = 0; tries < kTriesBeforeNap; tries++) {
         relax_for(kMicrosecond);
         if (try_lock())
@@ -29,12 +32,12 @@ bool Mutex::lock_contended(Deadline &deadline)
         const timespec limit = to_timespec(deadline.monotonic_ns());
         if (try_lock() ||
             syscall(SYS_futex, &word_, FUTEX_LOCK_PI2 | FUTEX_PRIVATE_FLAG, 0, &limit) == 0)
-            return word_.load(std::memory_order_acquire); // pairs with the releases in unlock()
+            return word_.load(std::memory_order_acquire); // pairs with those in release()
     }
     return false;
 }
 
-void Mutex::unlock()
+void Mutex::release()
 {
     uint32_t seen = this_thread_id();
     if (word_.compare_exchange_strong(seen, 0, std::memory_order_acq_rel) ||

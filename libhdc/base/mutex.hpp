@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/deadline.hpp"
+#include "base/race_detector.hpp"
 #include "base/thread_registry.hpp"
 
 #include <mutex>
@@ -18,10 +19,24 @@ public:
         lock_until(never);
     }
 
-    bool lock_until(Deadline &deadline) { return try_lock() || lock_contended(deadline); }
+    bool lock_until(Deadline &deadline)
+    {
+        locks_held++;
+        const bool locked = try_lock() || lock_contended(deadline);
+        locks_held -= !locked;
+        race_detector::synchronize();
+        return locked;
+    }
 
-    // Does nothing unless this thread is the holder.
-    void unlock();
+    void unlock()
+    {
+        race_detector::synchronize();
+        release();
+        locks_held--;
+    }
+
+    // Undoes assign_to(). It does nothing unless this thread is the holder.
+    void release();
 
     // Makes another thread the holder, or with 0 nobody. No thread may be waiting.
     void assign_to(uint32_t thread_id) { word_.store(thread_id, std::memory_order_release); }

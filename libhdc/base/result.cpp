@@ -2,8 +2,10 @@
 #include "base/result.hpp"
 
 #include <cstdarg>
+#include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <sys/resource.h>
 
 namespace hdc {
 namespace {
@@ -33,7 +35,19 @@ Failure fail(int code, const char *format, ...) noexcept
 
 Failure fail_system(const char *action) noexcept
 {
+    if (errno == EMFILE)
+        return too_many_descriptors(action);
     return fail(errno, "cannot %s: %m", action);
+}
+
+Failure too_many_descriptors(const char *action) noexcept
+{
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return fail(EMFILE,
+                "cannot %s: that takes more descriptors than RLIMIT_NOFILE of %ju; raise it with "
+                "ulimit -n (LimitNOFILE= in systemd)",
+                action, uintmax_t{limit.rlim_cur});
 }
 
 const char *error_message() noexcept

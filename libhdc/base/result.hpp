@@ -32,6 +32,9 @@ using Result = std::expected<T, Error>;
 // Fails with errno, as "cannot <action>: <reason>".
 [[nodiscard, gnu::cold]] Failure fail_system(const char *action) noexcept;
 
+// EMFILE, with the limit and the way to raise it.
+[[nodiscard, gnu::cold]] Failure too_many_descriptors(const char *action) noexcept;
+
 constexpr size_t kMessageCapacity = 320;
 const char *error_message() noexcept;
 

@@ -3,6 +3,7 @@
 
 #include "base/fork.hpp"
 
+#include <algorithm>
 #include <new>
 #include <pthread.h>
 #include <unistd.h>
@@ -12,7 +13,7 @@ namespace {
 
 std::atomic<ThreadRecord *> records; // a list that only grows, at its front
 pthread_key_t exit_key;
-bool usable;
+std::atomic<bool> usable;
 
 HDC_FAST_TLS constinit thread_local uint32_t cached_thread_id;
 
@@ -32,13 +33,21 @@ void forget_parents_threads()
     records.store(nullptr);
     this_thread_record = &unregistered_threads;
     cached_thread_id = 0;
-    pthread_setspecific(exit_key, nullptr);
+    if (usable)
+        pthread_setspecific(exit_key, nullptr);
 }
 
 [[gnu::constructor(kFirstConstructor)]] void prepare_registry()
 {
     usable = pthread_key_create(&exit_key, release_record) == 0 &&
              pthread_atfork(nullptr, nullptr, forget_parents_threads) == 0;
+}
+
+// A plugin that holds the static library may be unloaded before its threads exit.
+[[gnu::destructor(kFirstConstructor)]] void remove_exit_handler()
+{
+    if (usable.exchange(false))
+        pthread_key_delete(exit_key);
 }
 
 ThreadRecord *claim_record()
@@ -56,6 +65,7 @@ ThreadRecord *claim_record()
 
 constinit ThreadRecord unregistered_threads{};
 constinit thread_local ThreadRecord *this_thread_record = &unregistered_threads;
+constinit thread_local unsigned locks_held;
 
 void register_this_thread()
 {
@@ -73,6 +83,15 @@ bool any_thread_uses(const void *object, size_t hazard_slot)
         if (record->hazards[hazard_slot].load(std::memory_order_acquire) == object)
             return true;
     return false;
+}
+
+bool this_thread_holds_a_lock()
+{
+    const ThreadRecord *record = this_thread_record;
+    return locks_held > 0 || (record != &unregistered_threads &&
+                              std::ranges::any_of(record->hazards, [](const auto &hazard) {
+                                  return hazard.load(std::memory_order_relaxed) != nullptr;
+                              }));
 }
 
 uint32_t this_thread_id()

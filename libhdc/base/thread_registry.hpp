@@ -28,6 +28,20 @@ void register_this_thread();
 
 bool any_thread_uses(const void *object, size_t hazard_slot);
 
+// How many locks this thread holds or waits for, apart from those in its hazard slots.
+HDC_FAST_TLS extern constinit thread_local unsigned locks_held;
+
+// Counts a lock for as long as it lives.
+struct HoldingLock {
+    HoldingLock() { locks_held++; }
+    HoldingLock(const HoldingLock &) : HoldingLock() {}
+    HoldingLock &operator=(const HoldingLock &) = default;
+    ~HoldingLock() { locks_held--; }
+};
+
+// At the start of a call, this means that a signal handler has interrupted another call.
+bool this_thread_holds_a_lock();
+
 // gettid() without the system call.
 uint32_t this_thread_id();
 

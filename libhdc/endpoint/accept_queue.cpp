@@ -81,13 +81,13 @@ Result<std::optional<Connection>> AcceptQueue::take_from_backlog()
 {
     Fd socket;
     {
-        const ForkBarrier barrier;
+        const DescriptorCreation creation;
         const int fd = accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (fd < 0 && errno == EAGAIN)
             return std::nullopt;
         if (fd < 0)
             return fail_system("accept a client");
-        socket = Fd(fd, barrier);
+        socket = Fd(fd, creation);
     }
     return HDC_TRY(Connection::adopt(std::move(socket)));
 }

@@ -24,7 +24,8 @@ struct SocketMessage {
 };
 
 // Says how many there were.
-size_t adopt_descriptors(const msghdr &header, std::span<Fd> room, const ForkBarrier &barrier)
+size_t adopt_descriptors(const msghdr &header, std::span<Fd> room,
+                         const DescriptorCreation &creation)
 {
     const cmsghdr *rights = CMSG_FIRSTHDR(&header);
     if (!rights || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS)
@@ -32,7 +33,7 @@ size_t adopt_descriptors(const msghdr &header, std::span<Fd> room, const ForkBar
     const size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
     int received[kMostDescriptorsPassed];
     std::memcpy(received, CMSG_DATA(rights), count * sizeof(int));
-    Fd::adopt_all({received, count}, room, barrier);
+    Fd::adopt_all({received, count}, room, creation);
     return count;
 }
 
@@ -52,7 +53,7 @@ Result<> send_with_descriptors(const char *action, int socket, std::span<const s
     if (sendmsg(socket, &message.header, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0)
         return {};
     if (errno == ETOOMANYREFS)
-        return fail(EMFILE, "this user has too many descriptors in flight");
+        return too_many_descriptors("add to the descriptors that this user has in flight");
     return fail_system(action);
 }
 
@@ -60,7 +61,7 @@ Result<Receipt> receive_with_descriptors(const char *action, int socket,
                                          std::span<std::byte> buffer, std::span<Fd> room, int flags)
 {
     SocketMessage message(buffer, room.size());
-    const ForkBarrier barrier;
+    const DescriptorCreation creation;
     const ssize_t size = recvmsg(socket, &message.header, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (size < 0 && errno == EAGAIN)
         return fail_plainly(EAGAIN, "the peer has not answered yet");
@@ -68,7 +69,7 @@ Result<Receipt> receive_with_descriptors(const char *action, int socket,
         return Receipt{};
     if (size < 0)
         return fail_system(action);
-    const size_t count = adopt_descriptors(message.header, room, barrier);
+    const size_t count = adopt_descriptors(message.header, room, creation);
     return Receipt{
         .size = static_cast<size_t>(size),
         .descriptor_count = count,

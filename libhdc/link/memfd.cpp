@@ -123,7 +123,7 @@ public:
 private:
     Result<Mapping> make_bulk_mapping(Side side, size_t size) override
     {
-        return memory(side).front.grow_from_tail(page_size(), size);
+        return memory(side).front.split(kFrontSize).map_beyond(0, size);
     }
 
     std::atomic<uint32_t> &room_rings(Side side) const

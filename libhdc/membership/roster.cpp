@@ -24,12 +24,12 @@ static_assert(HDC_MAX_MEMBERS + 1 <= kMostDescriptorsPassed);
 template <class Call>
 Result<std::pair<Fd, Fd>> create_pair(const char *action, Call call)
 {
-    const ForkBarrier barrier;
+    const DescriptorCreation creation;
     int ends[2];
     if (call(ends) < 0)
         return fail_system(action);
     Fd owners[2];
-    Fd::adopt_all(ends, owners, barrier);
+    Fd::adopt_all(ends, owners, creation);
     return std::pair(std::move(owners[0]), std::move(owners[1]));
 }
 
