@@ -16,6 +16,9 @@
 #define HDC_DEVICE_PATH		"/dev/hdc"
 #define HDC_ABI_VERSION		1
 
+/* Additions within one ABI version, as bits of hdc_info_args.features. */
+#define HDC_FEATURE_KEYS	(1U << 0)	/* HDC_IOC_GET_KEY and HDC_IOC_REDEEM */
+
 /* mmap offsets. Each end writes its own region; the other two are read-only. */
 #define HDC_REGION_MAX		(1ULL << 33)
 #define HDC_MMAP_STATUS		(0 * HDC_REGION_MAX)
@@ -56,7 +59,7 @@ struct hdc_status_page {
 /**
  * struct hdc_info_args - HDC_IOC_INFO, on any open file
  * @abi_version: out: HDC_ABI_VERSION of the module
- * @features: out: optional abilities; none is defined
+ * @features: out: the HDC_FEATURE_* that the module has
  * @max_ends: out: how many ends one user may hold
  * @used_ends: out: how many the caller's user holds
  * @max_bytes: out: how much memory one user may commit
@@ -77,8 +80,8 @@ struct hdc_info_args {
  *	In for create, out for attach.
  * @unique: out: a value that no other session has in this boot
  * @id: out: the session's slot in the table
- * @ticket_fd: attach: a descriptor that HDC_IOC_INVITE returned on the creating
- *	end, which is the right to attach. Zero for create.
+ * @ticket_fd: attach: a descriptor from HDC_IOC_INVITE or HDC_IOC_REDEEM, which
+ *	is the right to attach. Zero for create.
  * @flags: none is defined
  * @reserved: zero
  */
@@ -89,6 +92,23 @@ struct hdc_open_args {
 	__s32 ticket_fd;
 	__u32 flags;
 	__u32 reserved;
+};
+
+/**
+ * struct hdc_key_args - HDC_IOC_GET_KEY and HDC_IOC_REDEEM
+ * @unique: the session's unique value
+ * @id: the session's slot in the table
+ * @flags: none is defined
+ * @secret: random, and the same for the life of the session
+ *
+ * The right to attach, as plain bytes. The owner of the creating end gets the
+ * key, and whoever has it can redeem it for a ticket on any open file.
+ */
+struct hdc_key_args {
+	__u64 unique;
+	__u32 id;
+	__u32 flags;
+	__u64 secret[2];
 };
 
 /**
@@ -215,6 +235,7 @@ struct hdc_list_args {
 HDC_ASSERT_SIZE(hdc_status_page, 24);
 HDC_ASSERT_SIZE(hdc_info_args, 32);
 HDC_ASSERT_SIZE(hdc_open_args, 32);
+HDC_ASSERT_SIZE(hdc_key_args, 32);
 HDC_ASSERT_SIZE(hdc_range_args, 24);
 HDC_ASSERT_SIZE(hdc_ring_args, 8);
 HDC_ASSERT_SIZE(hdc_wait_args, 24);
@@ -241,5 +262,7 @@ HDC_ASSERT_SIZE(hdc_list_args, 24);
 #define HDC_IOC_ALIVE		_IOWR(HDC_IOC_TYPE, 0x4a, struct hdc_alive_args)
 #define HDC_IOC_LIST		_IOWR(HDC_IOC_TYPE, 0x4b, struct hdc_list_args)
 #define HDC_IOC_INVITE		_IO(HDC_IOC_TYPE, 0x4c)
+#define HDC_IOC_GET_KEY		_IOR(HDC_IOC_TYPE, 0x4d, struct hdc_key_args)
+#define HDC_IOC_REDEEM		_IOW(HDC_IOC_TYPE, 0x4e, struct hdc_key_args)
 
 #endif /* _UAPI_HDC_H */
