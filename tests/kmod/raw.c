@@ -41,7 +41,7 @@ int raw_invite(int fd)
 	return ticket < 0 ? -errno : ticket;
 }
 
-int raw_redeem(int fd, int ticket_fd, struct hdc_open_args *out)
+int raw_use_ticket(int fd, int ticket_fd, struct hdc_open_args *out)
 {
 	*out = (struct hdc_open_args){ .ticket_fd = ticket_fd, .unique = ~0ULL, .id = ~0U };
 	return raw_ioctl(fd, HDC_IOC_ATTACH, out);
@@ -53,7 +53,7 @@ int raw_attach(int fd, int creator_fd, struct hdc_open_args *out)
 
 	if (ticket < 0)
 		return ticket;
-	err = raw_redeem(fd, ticket, out);
+	err = raw_use_ticket(fd, ticket, out);
 	close(ticket);
 	return err;
 }

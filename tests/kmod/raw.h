@@ -18,8 +18,8 @@ int raw_open(void);
 int raw_ioctl(int fd, unsigned long request, void *args);
 int raw_create(int fd, __u64 region_size, struct hdc_open_args *out);
 int raw_invite(int fd);
-int raw_redeem(int fd, int ticket_fd, struct hdc_open_args *out);
-/* Invites and redeems. */
+int raw_use_ticket(int fd, int ticket_fd, struct hdc_open_args *out);
+/* Invites, and uses the ticket. */
 int raw_attach(int fd, int creator_fd, struct hdc_open_args *out);
 int raw_close(int fd);
 int raw_commit(int fd, __u64 offset, __u64 size);

@@ -135,11 +135,11 @@ TEST(attach_needs_a_creator_that_is_free)
 
 	CHECK_EQ(raw_invite(fd), -ENOTCONN);
 	CHECK_EQ(raw_invite(b.fd), -EINVAL);
-	CHECK_EQ(raw_redeem(fd, -1, &out), -EBADF);
-	CHECK_EQ(raw_redeem(fd, 999, &out), -EBADF);
-	CHECK_EQ(raw_redeem(fd, memfd_create("other", 0), &out), -EINVAL);
-	CHECK_EQ(raw_redeem(fd, fd, &out), -EINVAL);
-	CHECK_EQ(raw_redeem(fd, unpaired.fd, &out), -EINVAL);
+	CHECK_EQ(raw_use_ticket(fd, -1, &out), -EBADF);
+	CHECK_EQ(raw_use_ticket(fd, 999, &out), -EBADF);
+	CHECK_EQ(raw_use_ticket(fd, memfd_create("other", 0), &out), -EINVAL);
+	CHECK_EQ(raw_use_ticket(fd, fd, &out), -EINVAL);
+	CHECK_EQ(raw_use_ticket(fd, unpaired.fd, &out), -EINVAL);
 	CHECK_EQ(raw_attach(fd, a.fd, &out), -EBUSY);
 	CHECK_EQ(raw_ioctl(fd, HDC_IOC_ATTACH, &flagged), -EINVAL);
 	CHECK_EQ(user_info().used_ends, 3);
@@ -173,7 +173,7 @@ TEST(an_old_ticket_never_reaches_the_slots_next_session)
 	release_end(&old);
 	new = create_end();
 	CHECK_EQ(new.session.id, old.session.id);
-	CHECK_EQ(raw_redeem(open_device(), ticket, &out), -EPIPE);
+	CHECK_EQ(raw_use_ticket(open_device(), ticket, &out), -EPIPE);
 	CHECK_EQ(new.status->peer_state, HDC_END_ABSENT);
 }
 
