@@ -14,7 +14,10 @@
 
 static int ioctl_info(void __user *argp)
 {
-	struct hdc_info_args args = { .abi_version = HDC_ABI_VERSION };
+	struct hdc_info_args args = {
+		.abi_version = HDC_ABI_VERSION,
+		.features = HDC_FEATURE_KEYS,
+	};
 
 	hdc_account_report_current(&args);
 	return copy_to_user(argp, &args, sizeof(args)) ? -EFAULT : 0;
@@ -106,6 +109,29 @@ static int ioctl_join(struct file *file, enum hdc_side side, void __user *argp)
 	err = join_locked(end, side, argp);
 	mutex_unlock(&end->join_lock);
 	return err;
+}
+
+static int ioctl_get_key(struct hdc_end *end, void __user *argp)
+{
+	struct hdc_key_args args;
+	int err;
+
+	err = hdc_ticket_get_key(end, &args);
+	if (err)
+		return err;
+	return copy_to_user(argp, &args, sizeof(args)) ? -EFAULT : 0;
+}
+
+static int ioctl_redeem(void __user *argp)
+{
+	struct hdc_key_args args;
+
+	if (copy_from_user(&args, argp, sizeof(args)))
+		return -EFAULT;
+	if (args.flags)
+		return -EINVAL;
+
+	return hdc_ticket_redeem(&args);
 }
 
 static int ioctl_close(struct hdc_end *end)
@@ -205,6 +231,10 @@ long hdc_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 		return ioctl_join(file, HDC_CREATOR, argp);
 	case HDC_IOC_INVITE:
 		return hdc_ticket_issue(end);
+	case HDC_IOC_GET_KEY:
+		return hdc_end_check_caller(end) ?: ioctl_get_key(end, argp);
+	case HDC_IOC_REDEEM:
+		return ioctl_redeem(argp);
 	case HDC_IOC_ATTACH:
 		return ioctl_join(file, HDC_ATTACHER, argp);
 	case HDC_IOC_CLOSE:

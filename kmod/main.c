@@ -6,6 +6,7 @@
 
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/random.h>
 
 #include "account.h"
 #include "bell.h"
@@ -54,6 +55,13 @@ static struct miscdevice hdc_device = {
 
 static int __init hdc_init(void)
 {
+	int err;
+
+	/* Once, here, so that no session waits for its secret or gets a weak one. */
+	err = wait_for_random_bytes();
+	if (err)
+		return err;
+
 	hdc_accounts_init();
 	hdc_table_init();
 	return misc_register(&hdc_device);

@@ -3,6 +3,7 @@
 
 #include <linux/mm.h>
 #include <linux/pid.h>
+#include <linux/random.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
@@ -42,6 +43,7 @@ struct hdc_session *hdc_session_alloc(u64 region_size)
 
 	kref_init(&session->refs);
 	spin_lock_init(&session->lock);
+	get_random_bytes(session->secret, sizeof(session->secret));
 	session->region_size = region_size;
 	for (side = 0; side < HDC_SIDES; side++) {
 		session->states[side] = HDC_END_ABSENT;

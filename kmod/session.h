@@ -55,6 +55,7 @@ struct hdc_end {
  * @refs: one for each end whose file is open, or that is joining
  * @id: its slot in the table
  * @unique: tells it from the other sessions that use the slot
+ * @secret: the part of its key that cannot be guessed
  * @region_size: bytes in each region
  * @lock: guards changes to @ends and @states, and the ends' bells
  * @ends: by side; each is set once
@@ -65,6 +66,7 @@ struct hdc_session {
 	struct kref refs;
 	u32 id;
 	u64 unique;
+	u64 secret[2];
 	u64 region_size;
 	spinlock_t lock;	/* inside the table's lock and an owner's */
 	struct hdc_end *ends[HDC_SIDES];

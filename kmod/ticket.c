@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * The right to attach, as a descriptor to pass on.
+ * The right to attach: a ticket is a descriptor to pass on, and a key is plain
+ * bytes that can be redeemed for a ticket.
  *
- * A ticket names its session and holds no reference to it, so whoever keeps
- * one keeps nothing charged to the creator's quotas.
+ * Both name their session and hold no reference to it, so whoever keeps one
+ * keeps nothing charged to the creator's quotas.
  */
 
 #include <linux/anon_inodes.h>
@@ -30,17 +31,10 @@ static const struct file_operations ticket_fops = {
 	.release = ticket_release,
 };
 
-/* Returns a new descriptor. */
-int hdc_ticket_issue(struct hdc_end *end)
+static int new_ticket_fd(const struct hdc_session *session)
 {
-	struct hdc_session *session = hdc_end_session(end);
 	struct hdc_ticket *ticket;
 	int fd;
-
-	if (!session)
-		return -ENOTCONN;
-	if (end->side != HDC_CREATOR)
-		return -EINVAL;
 
 	ticket = kmalloc(sizeof(*ticket), GFP_KERNEL_ACCOUNT);
 	if (!ticket)
@@ -51,6 +45,55 @@ int hdc_ticket_issue(struct hdc_end *end)
 	fd = anon_inode_getfd("[hdc-ticket]", &ticket_fops, ticket, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		kfree(ticket);
+	return fd;
+}
+
+/* Returns a new descriptor. */
+int hdc_ticket_issue(struct hdc_end *end)
+{
+	struct hdc_session *session = hdc_end_session(end);
+
+	if (!session)
+		return -ENOTCONN;
+	if (end->side != HDC_CREATOR)
+		return -EINVAL;
+
+	return new_ticket_fd(session);
+}
+
+int hdc_ticket_get_key(struct hdc_end *end, struct hdc_key_args *key)
+{
+	struct hdc_session *session = end->session;
+
+	if (end->side != HDC_CREATOR)
+		return -EINVAL;
+
+	*key = (struct hdc_key_args){ .unique = session->unique, .id = session->id };
+	memcpy(key->secret, session->secret, sizeof(key->secret));
+	return 0;
+}
+
+/* In constant time. crypto_memneq() may be in a module, or configured out. */
+static bool secrets_match(const u64 a[2], const u64 b[2])
+{
+	u64 difference = (a[0] ^ b[0]) | (a[1] ^ b[1]);
+
+	/* Or the compiler may test one half, and branch before the other. */
+	OPTIMIZER_HIDE_VAR(difference);
+	return !difference;
+}
+
+/* Returns a new descriptor. A wrong secret looks like a session that has gone. */
+int hdc_ticket_redeem(const struct hdc_key_args *key)
+{
+	struct hdc_session *session = hdc_table_get(key->id, key->unique);
+	int fd;
+
+	if (!session)
+		return -EPIPE;
+
+	fd = secrets_match(key->secret, session->secret) ? new_ticket_fd(session) : -EPIPE;
+	hdc_session_put(session);
 	return fd;
 }
 

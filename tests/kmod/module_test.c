@@ -109,6 +109,13 @@ static int try_attach(struct attempt *attempt)
 	return raw_attach(attempt->fd, attempt->creator, &out);
 }
 
+static int try_attach_by_key(struct attempt *attempt)
+{
+	struct hdc_open_args out;
+
+	return raw_attach_by_key(attempt->fd, attempt->creator, &out);
+}
+
 /* Across two nodes of the region's index. */
 static int try_commit(struct attempt *attempt)
 {
@@ -178,6 +185,7 @@ TEST(create_is_undone_at_each_failure)
 TEST(attach_is_undone_at_each_failure)
 {
 	fail_each_step(try_attach, true);
+	fail_each_step(try_attach_by_key, true);
 }
 
 TEST(commit_is_undone_at_each_failure)

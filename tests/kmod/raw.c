@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,15 +48,41 @@ int raw_use_ticket(int fd, int ticket_fd, struct hdc_open_args *out)
 	return raw_ioctl(fd, HDC_IOC_ATTACH, out);
 }
 
-int raw_attach(int fd, int creator_fd, struct hdc_open_args *out)
+/* @ticket may be the error of the call that should have made it. */
+static int use_and_close_ticket(int fd, int ticket, struct hdc_open_args *out)
 {
-	int ticket = raw_invite(creator_fd), err;
+	int err;
 
 	if (ticket < 0)
 		return ticket;
 	err = raw_use_ticket(fd, ticket, out);
 	close(ticket);
 	return err;
+}
+
+int raw_attach(int fd, int creator_fd, struct hdc_open_args *out)
+{
+	return use_and_close_ticket(fd, raw_invite(creator_fd), out);
+}
+
+int raw_get_key(int fd, struct hdc_key_args *out)
+{
+	memset(out, 0xa5, sizeof(*out));
+	return raw_ioctl(fd, HDC_IOC_GET_KEY, out);
+}
+
+int raw_redeem(int fd, const struct hdc_key_args *key)
+{
+	int ticket = ioctl(fd, HDC_IOC_REDEEM, key);
+
+	return ticket < 0 ? -errno : ticket;
+}
+
+int raw_attach_by_key(int fd, int creator_fd, struct hdc_open_args *out)
+{
+	struct hdc_key_args key;
+
+	return raw_get_key(creator_fd, &key) ?: use_and_close_ticket(fd, raw_redeem(fd, &key), out);
 }
 
 int raw_close(int fd)

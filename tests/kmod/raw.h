@@ -21,6 +21,10 @@ int raw_invite(int fd);
 int raw_use_ticket(int fd, int ticket_fd, struct hdc_open_args *out);
 /* Invites, and uses the ticket. */
 int raw_attach(int fd, int creator_fd, struct hdc_open_args *out);
+int raw_get_key(int fd, struct hdc_key_args *out);
+int raw_redeem(int fd, const struct hdc_key_args *key);
+/* Gets the key, redeems it, and uses the ticket. */
+int raw_attach_by_key(int fd, int creator_fd, struct hdc_open_args *out);
 int raw_close(int fd);
 int raw_commit(int fd, __u64 offset, __u64 size);
 int raw_discard(int fd, __u64 offset, __u64 size);

@@ -15,7 +15,7 @@
 /* The commands that need a session. Zeroed arguments get past its check. */
 static const unsigned long end_commands[] = {
 	HDC_IOC_CLOSE, HDC_IOC_COMMIT, HDC_IOC_DISCARD, HDC_IOC_RING,
-	HDC_IOC_WAIT, HDC_IOC_ACK, HDC_IOC_SET_EVENTFD, 0
+	HDC_IOC_WAIT, HDC_IOC_ACK, HDC_IOC_SET_EVENTFD, HDC_IOC_GET_KEY, 0
 };
 
 static void check_end_calls_fail(int fd, int error)
@@ -34,7 +34,7 @@ TEST(info_reports_the_version_and_the_quotas)
 	struct hdc_info_args info = user_info();
 
 	CHECK_EQ(info.abi_version, HDC_ABI_VERSION);
-	CHECK_EQ(info.features, 0);
+	CHECK_EQ(info.features, HDC_FEATURE_KEYS);
 	CHECK_EQ(info.max_ends, read_number(MAX_ENDS));
 	CHECK_EQ(info.max_bytes, read_number(MAX_BYTES));
 	CHECK_EQ(info.used_ends, 0);
@@ -221,6 +221,7 @@ TEST(unknown_commands_and_bad_addresses_are_refused)
 	CHECK_EQ(raw_ioctl(a.fd, HDC_IOC_INFO, NULL), -EFAULT);
 	CHECK_EQ(raw_ioctl(a.fd, HDC_IOC_ALIVE, NULL), -EFAULT);
 	CHECK_EQ(raw_ioctl(a.fd, HDC_IOC_LIST, NULL), -EFAULT);
+	CHECK_EQ(raw_ioctl(a.fd, HDC_IOC_REDEEM, NULL), -EFAULT);
 	CHECK_EQ(raw_ioctl(open_device(), HDC_IOC_CREATE, NULL), -EFAULT);
 	CHECK_EQ(raw_ioctl(open_device(), HDC_IOC_ATTACH, NULL), -EFAULT);
 }

@@ -35,8 +35,8 @@
 #define MARK		'x'
 
 enum call {
-	CONNECT, CREATE, ATTACH, CLOSE, REOPEN, COMMIT, DISCARD, RING, WAIT, ACK, EVENTFD,
-	POLL, LIST, MAP, UNMAP, READ, WRITE, FORK, CALLS
+	CONNECT, CREATE, ATTACH, REDEEM, CLOSE, REOPEN, COMMIT, DISCARD, RING, WAIT, ACK,
+	EVENTFD, POLL, LIST, MAP, UNMAP, READ, WRITE, FORK, CALLS
 };
 
 /* Shared by all the processes. */
@@ -200,6 +200,8 @@ static int make_call(enum call call)
 		return raw_create(any_file(), REGION, &out);
 	case ATTACH:
 		return raw_attach(any_file(), any_file(), &out);
+	case REDEEM:
+		return raw_attach_by_key(any_file(), any_file(), &out);
 	case CLOSE:
 		return raw_close(any_file());
 	case REOPEN:
