@@ -14,7 +14,7 @@ struct page;
  * @refs: one for each end of the user's in a session that still exists
  * @node: in the table of accounts
  * @uid: the effective user
- * @blank: a page of zeros, which the user sees where nothing is committed
+ * @blank: a page of zeros, which the user sees where a peer has committed nothing
  * @lock: guards the three counts
  * @ends: ends whose files are open
  * @pages: pages that the user has committed

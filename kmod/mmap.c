@@ -21,29 +21,38 @@ static vm_fault_t status_fault(struct vm_fault *vmf)
 	return vmf_insert_page(vmf->vma, vmf->address, virt_to_page(end_of(vmf)->status));
 }
 
-static vm_fault_t region_fault(struct vm_fault *vmf)
+/*
+ * What is mapped here is writable, or can be made so, and therefore a hole gets
+ * no blank page. Guarding one with page_mkwrite would make the kernel refuse
+ * long-term pins of the whole mapping, such as those of io_uring.
+ */
+static vm_fault_t own_fault(struct vm_fault *vmf)
 {
-	return hdc_region_fault(vmf->vma->vm_private_data, vmf->pgoff % AREA_PAGES, vmf,
-				end_of(vmf)->view.account->blank);
+	struct hdc_end *end = end_of(vmf);
+
+	return hdc_region_fault(&end->session->regions[end->side], vmf->pgoff % AREA_PAGES,
+				vmf, NULL);
 }
 
-/* Having this makes every page start read-only, which keeps the blank page blank. */
-static vm_fault_t region_page_mkwrite(struct vm_fault *vmf)
+/* The mapping lacks VM_MAYWRITE, which keeps the blank page blank. */
+static vm_fault_t peer_fault(struct vm_fault *vmf)
 {
-	if (vmf->page == end_of(vmf)->view.account->blank)
-		return VM_FAULT_SIGBUS;
-	/* Left unlocked, a page that is in no page cache would pass for truncated. */
-	lock_page(vmf->page);
-	return VM_FAULT_LOCKED;
+	struct hdc_end *end = end_of(vmf);
+
+	return hdc_region_fault(&end->session->regions[hdc_peer_side(end)], vmf->pgoff % AREA_PAGES,
+				vmf, end->view.account->blank);
 }
 
 static const struct vm_operations_struct status_ops = {
 	.fault = status_fault,
 };
 
-static const struct vm_operations_struct region_ops = {
-	.fault = region_fault,
-	.page_mkwrite = region_page_mkwrite,
+static const struct vm_operations_struct own_ops = {
+	.fault = own_fault,
+};
+
+static const struct vm_operations_struct peer_ops = {
+	.fault = peer_fault,
 };
 
 int hdc_mmap(struct file *file, struct vm_area_struct *vma)
@@ -70,13 +79,11 @@ int hdc_mmap(struct file *file, struct vm_area_struct *vma)
 	}
 	vm_flags_set(vma, VM_MIXEDMAP | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP);
 
-	if (area == HDC_MMAP_STATUS) {
+	if (area == HDC_MMAP_STATUS)
 		vma->vm_ops = &status_ops;
-	} else {
-		enum hdc_side writer = area == HDC_MMAP_OWN ? end->side : hdc_peer_side(end);
-
-		vma->vm_ops = &region_ops;
-		vma->vm_private_data = &end->session->regions[writer];
-	}
+	else if (area == HDC_MMAP_OWN)
+		vma->vm_ops = &own_ops;
+	else
+		vma->vm_ops = &peer_ops;
 	return 0;
 }

@@ -2,9 +2,12 @@
 /*
  * The memory of a session.
  *
- * Only a commit allocates. A fault maps what is there, or else a blank page,
- * so whatever changes the set of pages must then unmap the range from both
- * ends. Each page table entry holds its own reference to its page.
+ * Only a commit allocates. A fault maps what is there; at a hole, the reader
+ * gets a blank page and the writer SIGBUS. So whatever changes the set of pages
+ * must then unmap what has gone stale.
+ *
+ * Each page table entry and each pin holds its own reference to its page. A
+ * page points to nothing of ours, so a pinned one may outlive even the module.
  */
 
 #include <linux/mm.h>
@@ -83,10 +86,14 @@ void hdc_region_destroy(struct hdc_region *region)
 		hdc_account_uncharge_pages(region->writer->account, region->committed);
 }
 
-static void unmap_from_both_ends(struct hdc_region *region, pgoff_t first, pgoff_t last)
+static void unmap_range(struct hdc_view *view, loff_t area, pgoff_t first, pgoff_t last)
 {
-	loff_t size = (loff_t)(last - first + 1) << PAGE_SHIFT;
-	loff_t offset = (loff_t)first << PAGE_SHIFT;
+	unmap_mapping_range(&view->mapping, area + ((loff_t)first << PAGE_SHIFT),
+			    (loff_t)(last - first + 1) << PAGE_SHIFT, 1);
+}
+
+static void unmap_from_reader(struct hdc_region *region, pgoff_t first, pgoff_t last)
+{
 	struct hdc_view *reader;
 
 	/* Wait out a fault that looked before the change and is yet to map. */
@@ -94,9 +101,8 @@ static void unmap_from_both_ends(struct hdc_region *region, pgoff_t first, pgoff
 	reader = reader_of(region);
 	mutex_unlock(&region->map_lock);
 
-	unmap_mapping_range(&region->writer->mapping, HDC_MMAP_OWN + offset, size, 1);
 	if (reader)
-		unmap_mapping_range(&reader->mapping, HDC_MMAP_PEER + offset, size, 1);
+		unmap_range(reader, HDC_MMAP_PEER, first, last);
 }
 
 static unsigned long count_holes(struct hdc_region *region, pgoff_t first, pgoff_t last)
@@ -183,7 +189,7 @@ static int commit_locked(struct hdc_region *region, pgoff_t first, pgoff_t last)
 		return err;
 	}
 	WRITE_ONCE(region->committed, region->committed + holes);
-	unmap_from_both_ends(region, first, last);
+	unmap_from_reader(region, first, last);
 	return 0;
 }
 
@@ -216,7 +222,8 @@ int hdc_region_discard(struct hdc_region *region, pgoff_t first, pgoff_t last)
 		cond_resched();
 	}
 	if (count) {
-		unmap_from_both_ends(region, first, last);
+		unmap_from_reader(region, first, last);
+		unmap_range(region->writer, HDC_MMAP_OWN, first, last);
 		WRITE_ONCE(region->committed, region->committed - count);
 		hdc_account_uncharge_pages(region->writer->account, count);
 	}
@@ -225,7 +232,7 @@ int hdc_region_discard(struct hdc_region *region, pgoff_t first, pgoff_t last)
 	return 0;
 }
 
-/* Maps the page at @index and the committed run that follows it, or else @blank. */
+/* Maps the page at @index and the committed run that follows it, or else @blank, if any. */
 vm_fault_t hdc_region_fault(struct hdc_region *region, pgoff_t index,
 			    struct vm_fault *vmf, struct page *blank)
 {
@@ -241,7 +248,7 @@ vm_fault_t hdc_region_fault(struct hdc_region *region, pgoff_t index,
 			break;
 	}
 	if (!count) {
-		if (vmf->flags & FAULT_FLAG_WRITE || page_ref_count(blank) > BLANK_MAX_REFS) {
+		if (!blank || page_ref_count(blank) > BLANK_MAX_REFS) {
 			mutex_unlock(&region->map_lock);
 			return VM_FAULT_SIGBUS;
 		}

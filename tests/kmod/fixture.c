@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "fixture.h"
@@ -69,6 +70,24 @@ void commit_and_write(const struct end *end, __u64 page, char value)
 {
 	CHECK_OK(raw_commit(end->fd, page * PAGE, PAGE));
 	end->own[page * PAGE] = value;
+}
+
+struct uring pin_buffer(void *buffer, size_t size)
+{
+	struct utsname kernel;
+	struct uring ring;
+	int err = uring_open(&ring);
+
+	if (ring.fd < 0)
+		skip_test("this kernel offers no io_uring");
+	CHECK_OK(err);
+
+	err = uring_pin(&ring, buffer, size);
+	CHECK_OK(uname(&kernel));
+	if (err == -EOPNOTSUPP && strverscmp(kernel.release, "6.5") < 0)
+		skip_test("before Linux 6.5, io_uring registers no mapping of a device");
+	CHECK_OK(err);
+	return ring;
 }
 
 struct hdc_info_args user_info(void)

@@ -11,6 +11,7 @@
 
 #include "raw.h"
 #include "support/harness.h"
+#include "uring.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -47,6 +48,8 @@ struct end attach_end(int creator_fd);
 void unmap_end(const struct end *end);
 void release_end(const struct end *end);
 void commit_and_write(const struct end *end, __u64 page, char value);
+/* Registers a buffer with a new ring. Skips the test on a kernel that cannot. */
+struct uring pin_buffer(void *buffer, size_t size);
 
 struct hdc_info_args user_info(void);
 int count_sessions(void);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Mappings, and what commit and discard do to them. */
 
+#include <fcntl.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -17,8 +19,8 @@ static void recover(int number)
 	siglongjmp(recovery, number);
 }
 
-/* The signal that a write to @address raises, or zero. */
-static int write_fault(void *address)
+/* The signal that copying a byte raises, or zero. */
+static int copy_fault(char *to, const char *from)
 {
 	int number;
 
@@ -26,10 +28,22 @@ static int write_fault(void *address)
 	signal(SIGSEGV, recover);
 	number = sigsetjmp(recovery, 1);
 	if (!number)
-		*(char *)address = 1;
+		*to = *from;
 	signal(SIGBUS, SIG_DFL);
 	signal(SIGSEGV, SIG_DFL);
 	return number;
+}
+
+static int write_fault(void *address)
+{
+	return copy_fault(address, "w");
+}
+
+static int read_fault(const void *address)
+{
+	static char byte;
+
+	return copy_fault(&byte, address);
 }
 
 static int map_error(int fd, __u64 offset, size_t size, int protection, int flags)
@@ -116,11 +130,10 @@ TEST(mappings_are_not_inherited)
 	CHECK_OK(reap(pid));
 }
 
-TEST(holes_read_as_zeros_until_they_are_committed)
+TEST(the_peers_holes_read_as_zeros_until_they_are_committed)
 {
 	struct end a = create_end(), b = attach_end(a.fd);
 
-	CHECK(is_zero(a.own, REGION));
 	CHECK_OK(madvise(b.peer, REGION, MADV_POPULATE_READ));
 	CHECK(is_zero(b.peer, REGION));
 	CHECK_EQ(user_info().used_bytes, 0);
@@ -131,18 +144,48 @@ TEST(holes_read_as_zeros_until_they_are_committed)
 	CHECK(is_zero(b.peer + 8 * PAGE, REGION - 8 * PAGE));
 }
 
-TEST(a_hole_cannot_be_written)
+TEST(an_end_cannot_touch_its_own_holes)
+{
+	struct end a = create_end(), b = attach_end(a.fd);
+	char *read_only = map_area(a.fd, HDC_MMAP_OWN, PAGE, PROT_READ);
+
+	CHECK_EQ(b.peer[0], 0);
+	CHECK_EQ(read_fault(a.own), SIGBUS);
+	CHECK_EQ(write_fault(a.own), SIGBUS);
+	CHECK_EQ(madvise(a.own, PAGE, MADV_POPULATE_READ) ? errno : 0, EFAULT);
+	CHECK_EQ(madvise(a.own, PAGE, MADV_POPULATE_WRITE) ? errno : 0, EFAULT);
+
+	/* A page that was mapped for reading here would become writable. */
+	CHECK_EQ(read_fault(read_only), SIGBUS);
+	CHECK_OK(mprotect(read_only, PAGE, PROT_READ | PROT_WRITE));
+	CHECK_EQ(write_fault(read_only), SIGBUS);
+	CHECK(is_zero(b.peer, REGION));
+}
+
+TEST(the_kernel_writes_to_no_hole_on_a_callers_behalf)
+{
+	struct end a = create_end();
+	int memory = open("/proc/self/mem", O_RDWR);
+	void *holes[] = { a.own, a.peer };
+	size_t i;
+
+	CHECK(is_zero(a.peer, REGION));
+	for (i = 0; i < ARRAY_SIZE(holes); i++) {
+		struct iovec local = { "x", 1 }, remote = { holes[i], 1 };
+
+		/* As a debugger does, which overrides the protection of a private mapping. */
+		CHECK_EQ(pwrite(memory, "x", 1, (uintptr_t)holes[i]) < 0 ? errno : 0, EIO);
+		CHECK_EQ(process_vm_writev(getpid(), &local, 1, &remote, 1, 0), -1);
+		CHECK_EQ(errno, EFAULT);
+	}
+	CHECK(is_zero(a.peer, REGION));
+}
+
+TEST(a_writable_mapping_cannot_be_moved_to_the_peers_region)
 {
 	struct end a = create_end();
 
-	CHECK_EQ(write_fault(a.own), SIGBUS);
-	CHECK_EQ(a.own[0], 0);
-	CHECK_EQ(write_fault(a.own), SIGBUS);
-	CHECK_OK(mprotect(a.own, REGION, PROT_READ));
-	CHECK_OK(mprotect(a.own, REGION, PROT_READ | PROT_WRITE));
-	CHECK_EQ(write_fault(a.own), SIGBUS);
-	CHECK_EQ(madvise(a.own, PAGE, MADV_POPULATE_WRITE) ? errno : 0, EFAULT);
-	CHECK(is_zero(a.peer, REGION));
+	CHECK_EQ(remap_file_pages(a.own, PAGE, 0, HDC_MMAP_PEER / PAGE, 0) ? errno : 0, EACCES);
 }
 
 TEST(commit_is_idempotent)
@@ -169,7 +212,7 @@ TEST(discard_takes_pages_from_both_ends)
 	CHECK_OK(raw_discard(a.fd, PAGE, PAGE));
 	CHECK_OK(raw_discard(b.fd, 0, REGION));
 	CHECK_EQ(user_info().used_bytes, 2 * PAGE);
-	CHECK(is_zero(a.own + PAGE, PAGE));
+	CHECK_EQ(read_fault(a.own + PAGE), SIGBUS);
 	CHECK(is_zero(b.peer + PAGE, PAGE));
 	CHECK_EQ(b.peer[PAGE - 1], 'x');
 	CHECK_EQ(b.peer[2 * PAGE], 'x');

@@ -124,13 +124,13 @@ static int try_commit(struct attempt *attempt)
 
 static int try_map(struct attempt *attempt)
 {
-	char *own = mmap(NULL, REGION, PROT_READ, MAP_SHARED, attempt->creator, HDC_MMAP_OWN);
+	char *peer = mmap(NULL, REGION, PROT_READ, MAP_SHARED, attempt->creator, HDC_MMAP_PEER);
 	int err;
 
-	if (own == MAP_FAILED)
+	if (peer == MAP_FAILED)
 		return -errno;
-	err = madvise(own, REGION, MADV_POPULATE_READ) ? -errno : 0;
-	while (munmap(own, REGION))
+	err = madvise(peer, REGION, MADV_POPULATE_READ) ? -errno : 0;
+	while (munmap(peer, REGION))
 		CHECK_EQ(errno, ENOMEM);
 	return err;
 }
@@ -264,6 +264,25 @@ TEST(a_descriptor_or_a_mapping_alone_keeps_the_module_loaded)
 	load("max_ends=7 max_bytes=65536");
 	CHECK_EQ(user_info().max_ends, 7);
 	CHECK_EQ(user_info().max_bytes, 65536);
+}
+
+TEST(a_pinned_page_outlives_its_session_and_the_module)
+{
+	int file = memfd_create("sink", 0);
+	struct end a = create_end();
+	struct uring ring;
+	char byte;
+
+	commit_and_write(&a, 0, 'x');
+	ring = pin_buffer(a.own, PAGE);
+	release_end(&a);
+	CHECK_OK(unload());
+	load("");
+
+	CHECK_EQ(uring_transfer(&ring, IORING_OP_WRITE_FIXED, file, a.own, 1), 1);
+	CHECK_EQ(pread(file, &byte, 1, 0), 1);
+	CHECK_EQ(byte, 'x');
+	CHECK_OK(uring_unpin(&ring));
 }
 
 TEST(load_cycles_leak_nothing_and_repeat_no_unique_value)

@@ -157,20 +157,52 @@ static long long cgroup_pages(void)
 }
 
 /* In pages, since each processor charges a batch of them ahead. */
+static const int pages = 4096, slack = 1024;
+
 TEST(commit_charges_the_writers_cgroup_and_reading_does_not)
 {
-	const int pages = 4096, slack = 1024;
 	char *holes;
 	int fd;
 
 	enter_cgroup("max");
 	fd = create_large();
-	holes = map_area(fd, HDC_MMAP_OWN, pages * PAGE, PROT_READ);
+	holes = map_area(fd, HDC_MMAP_PEER, pages * PAGE, PROT_READ);
 	CHECK_OK(madvise(holes, pages * PAGE, MADV_POPULATE_READ));
 	CHECK(cgroup_pages() < slack);
 	CHECK_OK(raw_commit(fd, 0, pages * PAGE));
 	CHECK(cgroup_pages() >= pages);
 	CHECK_OK(raw_discard(fd, 0, pages * PAGE));
+	CHECK(cgroup_pages() < slack);
+}
+
+/* Returns a mapping of what it has committed. */
+static char *fill_in_cgroup(int fd)
+{
+	enter_cgroup("max");
+	CHECK_OK(raw_commit(fd, 0, pages * PAGE));
+	return map_area(fd, HDC_MMAP_OWN, pages * PAGE, PROT_READ | PROT_WRITE);
+}
+
+TEST(discard_frees_the_pages_of_a_locked_mapping)
+{
+	int fd = create_large();
+
+	CHECK_OK(mlockall(MCL_FUTURE));
+	CHECK_OK(mlock(fill_in_cgroup(fd), pages * PAGE));
+	CHECK(cgroup_pages() >= pages);
+	CHECK_OK(raw_discard(fd, 0, pages * PAGE));
+	CHECK(cgroup_pages() < slack);
+}
+
+TEST(pinned_pages_leave_the_quota_at_discard_and_the_cgroup_at_unpinning)
+{
+	int fd = create_large();
+	struct uring ring = pin_buffer(fill_in_cgroup(fd), pages * PAGE);
+
+	CHECK_OK(raw_discard(fd, 0, pages * PAGE));
+	CHECK_EQ(user_info().used_bytes, 0);
+	CHECK(cgroup_pages() >= pages);
+	CHECK_OK(uring_unpin(&ring));
 	CHECK(cgroup_pages() < slack);
 }
 

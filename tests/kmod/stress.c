@@ -24,6 +24,7 @@
 #include <unistd.h>
 
 #include "raw.h"
+#include "uring.h"
 
 #define WORKERS		3
 #define THREADS		3
@@ -36,7 +37,7 @@
 
 enum call {
 	CONNECT, CREATE, ATTACH, REDEEM, CLOSE, REOPEN, COMMIT, DISCARD, RING, WAIT, ACK,
-	EVENTFD, POLL, LIST, MAP, UNMAP, READ, WRITE, FORK, CALLS
+	EVENTFD, POLL, LIST, MAP, UNMAP, READ, WRITE, PIN, FORK, CALLS
 };
 
 /* Shared by all the processes. */
@@ -46,6 +47,7 @@ static struct tally {
 } *tally;
 
 static char *windows;
+static struct uring ring;
 static bool is_forked_copy;
 static __thread unsigned int seed;
 
@@ -169,6 +171,19 @@ static int write_window(void)
 	return copy_byte(&byte, any_window() + pick(PAGES) * PAGE);
 }
 
+/* The page stays pinned until the next such call, whatever becomes of its session. */
+static int pin_window(void)
+{
+	int err;
+
+	/* A kernel without io_uring, or one before 6.5, must not keep the run from ending. */
+	if (ring.fd < 0)
+		return 0;
+	uring_unpin(&ring);
+	err = uring_pin(&ring, any_window() + pick(PAGES) * PAGE, PAGE);
+	return err == -EOPNOTSUPP ? 0 : err;
+}
+
 static void make_random_call(void);
 
 static int fork_a_copy(void)
@@ -230,6 +245,8 @@ static int make_call(enum call call)
 		return read_window();
 	case WRITE:
 		return write_window();
+	case PIN:
+		return pin_window();
 	default:
 		return fork_a_copy();
 	}
@@ -283,6 +300,7 @@ static pid_t start_worker(void)
 		return pid;
 
 	signal(SIGCHLD, SIG_IGN);
+	uring_open(&ring);
 	for (i = 0; i < FILES; i++) {
 		int fd = raw_open();
 

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR MIT
 # These make raw ioctls and link no libhdc, which therefore cannot mask a fault of the module.
 file(GLOB sources CONFIGURE_DEPENDS kmod/*_test.c)
-list(APPEND sources kmod/fixture.c kmod/raw.c support/harness.c)
+list(APPEND sources kmod/fixture.c kmod/raw.c kmod/uring.c support/harness.c)
 
 hdc_test_program(kmod/selftest ${sources})
 hdc_test(hdc_kmod_selftest CASES STAGES vm oldest-vm)
 
-hdc_test_program(kmod/stress kmod/stress.c kmod/raw.c)
+hdc_test_program(kmod/stress kmod/stress.c kmod/raw.c kmod/uring.c)
 hdc_test(hdc_kmod_stress STAGES vm)
 
 add_custom_target(hdc_kmod_selftests)
