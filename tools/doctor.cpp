@@ -64,6 +64,11 @@ Finding explain_unloaded_module()
                 : "`sudo modprobe hdc`"};
 }
 
+bool is_usable(const hdc_info_args &info)
+{
+    return info.abi_version == HDC_ABI_VERSION && (info.features & HDC_FEATURE_KEYS);
+}
+
 Finding check_module(const ModuleInfo &module)
 {
     if (module.open_error == EACCES || module.open_error == EPERM)
@@ -78,8 +83,11 @@ Finding check_module(const ModuleInfo &module)
                             std::strerror(module.open_error)),
                 "in a container, pass `--device " HDC_DEVICE_PATH "`"};
     const uint32_t version = module.info.abi_version;
-    if (version == HDC_ABI_VERSION)
+    if (is_usable(module.info))
         return {Finding::ok, fmt::format("loaded, with ABI version {}", version)};
+    if (version == HDC_ABI_VERSION)
+        return {Finding::warn, "too old: it lacks the session keys that the library needs",
+                "install the module of this release, then `sudo rmmod hdc && sudo modprobe hdc`"};
     return {Finding::warn,
             fmt::format("too {}: it has ABI version {} and the library needs {}",
                         version < HDC_ABI_VERSION ? "old" : "new", version, HDC_ABI_VERSION),
@@ -194,7 +202,7 @@ Finding check_bpftrace()
 int run_doctor(Format format)
 {
     const ModuleInfo module = ask_module();
-    const bool usable = module.info.abi_version == HDC_ABI_VERSION;
+    const bool usable = is_usable(module.info);
     std::vector<std::pair<const char *, Finding>> findings = {
         {"backend", check_backend(usable)},
         {"module", check_module(module)},

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // ls, top, stat and doctor.
 #include "tools/program.hpp"
+#include "uapi/hdc.h"
 
 #include <csignal>
 #include <cstring>
@@ -11,9 +12,12 @@
 #include <hdc/queue.h>
 #include <pty.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <thread>
 
 namespace hdc::test {
@@ -405,6 +409,51 @@ TEST(Doctor, TellsTheModulesTroublesApart)
         EXPECT_TRUE(module.at("detail").starts_with(verdict)) << module.at("detail");
         EXPECT_NE(module.at("fix"), "null");
     }
+}
+
+// Runs a traced child to the next entry to a system call, or exit from one.
+bool step(pid_t child, __ptrace_syscall_info &stop)
+{
+    return ptrace(PTRACE_SYSCALL, child, nullptr, nullptr) == 0 &&
+           waitpid(child, nullptr, 0) == child &&
+           ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof stop, &stop) > 0;
+}
+
+// Takes the features out of the module's first answer to a child that has asked to be traced.
+void hide_module_features(pid_t child)
+{
+    ASSERT_EQ(waitpid(child, nullptr, 0), child);
+    ASSERT_EQ(ptrace(PTRACE_SETOPTIONS, child, nullptr, long{PTRACE_O_TRACESYSGOOD}), 0);
+    __ptrace_syscall_info call{}, result{};
+    while (call.op != PTRACE_SYSCALL_INFO_ENTRY || call.entry.nr != SYS_ioctl ||
+           static_cast<uint32_t>(call.entry.args[1]) != static_cast<uint32_t>(HDC_IOC_INFO))
+        ASSERT_TRUE(step(child, call));
+    ASSERT_TRUE(step(child, result));
+
+    const hdc_info_args answer{.abi_version = HDC_ABI_VERSION};
+    std::ofstream("/proc/" + to_string(child) + "/mem")
+        .seekp(static_cast<std::streamoff>(call.entry.args[2]))
+        .write(reinterpret_cast<const char *>(&answer), sizeof answer);
+    ASSERT_EQ(ptrace(PTRACE_DETACH, child, nullptr, nullptr), 0);
+}
+
+TEST(Doctor, CallsAModuleWithoutKeysTooOld)
+{
+    if (!in_vm())
+        GTEST_SKIP() << "needs the module";
+    EXPECT_EQ(diagnosis("module").at("status"), "ok");
+
+    Program doctor = hdcctl({"doctor", "--json"}, [] {
+        setenv("HDC_BACKEND", "memfd", 1);
+        ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
+    });
+    ASSERT_NO_FATAL_FAILURE(hide_module_features(doctor.pid()));
+    ASSERT_EQ(doctor.wait(), 0) << doctor.err();
+    const auto checks = rows(doctor.out(), "checks");
+    EXPECT_TRUE(only(checks, {{"check", "backend"}}).at("detail").contains("not usable"));
+    const Row module = only(checks, {{"check", "module"}, {"status", "warn"}});
+    EXPECT_TRUE(module.at("detail").starts_with("too old")) << module.at("detail");
+    EXPECT_TRUE(module.at("fix").contains("install the module of this release"));
 }
 
 } // namespace
