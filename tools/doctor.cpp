@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "base/cgroup.hpp"
 #include "base/environment.hpp"
+#include "base/mapping.hpp"
 #include "tools/backend.hpp"
 #include "tools/child.hpp"
 #include "tools/commands.hpp"
@@ -135,13 +137,6 @@ Finding check_quota(const hdc_info_args &info)
             "raise max_ends or max_bytes in /sys/module/hdc/parameters"};
 }
 
-rlim_t limit_on(int resource)
-{
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    return limit.rlim_cur;
-}
-
 Finding check_count(uint64_t limit, uint64_t usual, uint64_t per_end, const char *fix)
 {
     return {limit < usual ? Finding::warn : Finding::ok,
@@ -150,15 +145,14 @@ Finding check_count(uint64_t limit, uint64_t usual, uint64_t per_end, const char
             fix};
 }
 
-Finding check_sparse_limit(int resource, const char *fix)
+Finding check_memory_limit(size_t limit, const char *effect, const char *fix)
 {
-    const rlim_t limit = limit_on(resource);
-    if (limit == RLIM_INFINITY)
+    // Below this, the default options no longer have the room that they could use.
+    constexpr size_t kAmple = 2048 * hdc::kMiB;
+    if (limit == SIZE_MAX)
         return {Finding::ok, "unlimited"};
-    return {Finding::warn,
-            fmt::format("limited to {}, and a session's sparse memory counts in full",
-                        to_text(size_of(limit))),
-            fix};
+    return {limit < kAmple ? Finding::warn : Finding::ok,
+            fmt::format("limited to {}; {}", to_text(size_of(limit)), effect), fix};
 }
 
 Finding check_membarrier()
@@ -201,16 +195,23 @@ Finding check_bpftrace()
 
 int run_doctor(Format format)
 {
+    constexpr const char *kWindowsShrink = "send windows and default pools shrink to fit";
     const ModuleInfo module = ask_module();
     const bool usable = is_usable(module.info);
     std::vector<std::pair<const char *, Finding>> findings = {
         {"backend", check_backend(usable)},
         {"module", check_module(module)},
-        {"descriptors", check_count(limit_on(RLIMIT_NOFILE), 1024, 1, "raise `ulimit -n`")},
+        {"descriptors", check_count(hdc::soft_limit(RLIMIT_NOFILE), 1024, 1, "raise `ulimit -n`")},
         {"mappings", check_count(std::atoll(setting("/proc/sys/vm/max_map_count").c_str()), 65530,
                                  3, "raise the sysctl vm.max_map_count")},
-        {"file size", check_sparse_limit(RLIMIT_FSIZE, "`ulimit -f unlimited`")},
-        {"address space", check_sparse_limit(RLIMIT_AS, "`ulimit -v unlimited`")},
+        {"file size",
+         check_memory_limit(hdc::soft_limit(RLIMIT_FSIZE),
+                            "a memfd session's messages and a group's pool have to fit",
+                            "raise `ulimit -f`")},
+        {"address space",
+         check_memory_limit(hdc::soft_limit(RLIMIT_AS), kWindowsShrink, "raise `ulimit -v`")},
+        {"cgroup",
+         check_memory_limit(hdc::cgroup::limit(), kWindowsShrink, "raise the cgroup's memory.max")},
         {"membarrier", check_membarrier()},
         {"inspection", check_inspection()},
         {"tracing", check_tracing()},

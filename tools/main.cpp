@@ -6,7 +6,9 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <fcntl.h>
 #include <hdc/hdc.h>
+#include <unistd.h>
 
 using namespace hdcctl;
 
@@ -223,10 +225,19 @@ private:
     ScriptOptions script_;
 };
 
+// Otherwise the next descriptor that is opened would pass for one of them. Writes still fail.
+void occupy_closed_standard_descriptors()
+{
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+}
+
 } // namespace
 
 int main(int argc, char **argv)
 {
+    occupy_closed_standard_descriptors();
     try {
         return CommandLine().run(argc, argv);
     } catch (const std::exception &error) {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/result.hpp"
+#include "base/fork.hpp"
 #include "trace/slow_log.hpp"
 
 #include <memory>
@@ -45,6 +45,13 @@ template <class Code = int, class Call, class... Pointers>
     }
     trace::flush_log();
     return code;
+}
+
+// Whether a close may free its object. A forked child has neither its descriptors nor its memory.
+// A signal handler that has interrupted a call and runs exit() would find its locks taken.
+inline bool may_free(const Origin &origin)
+{
+    return !origin.inherited() && !this_thread_holds_a_lock();
 }
 
 template <class Object, class Handle>

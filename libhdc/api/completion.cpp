@@ -73,6 +73,6 @@ void hdc_cq_shutdown(hdc_cq *cq)
 
 void hdc_cq_close(hdc_cq *cq)
 {
-    if (cq)
+    if (cq && may_free(unwrap(cq).origin))
         CompletionQueue::Closer()(&unwrap(cq));
 }

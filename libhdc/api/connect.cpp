@@ -46,7 +46,7 @@ void hdc_listener_shutdown(hdc_listener *listener)
 
 void hdc_listener_close(hdc_listener *listener)
 {
-    if (listener && !unwrap(listener).origin.inherited())
+    if (listener && may_free(unwrap(listener).origin))
         delete &unwrap(listener);
 }
 
@@ -85,6 +85,6 @@ int hdc_connector_finish(hdc_connector *connector, int64_t timeout_ns, hdc_sessi
 
 void hdc_connector_close(hdc_connector *connector)
 {
-    if (connector && !unwrap(connector).origin.inherited())
+    if (connector && may_free(unwrap(connector).origin))
         delete &unwrap(connector);
 }

@@ -23,6 +23,14 @@ inline Connector &unwrap(hdc_connector *connector)
     return *reinterpret_cast<Connector *>(connector);
 }
 
+inline void close_session(Session &session)
+{
+    if (may_free(session.origin()))
+        Session::close(&session);
+    else if (!session.origin().inherited())
+        session.announce_close();
+}
+
 // For the calls that do not check the session's origin themselves.
 template <class Call, class... Pointers>
 int with_own_session(hdc_session *handle, Call call, const Pointers *...required)

@@ -60,6 +60,6 @@ void hdc_jetty_shutdown(hdc_jetty *jetty)
 void hdc_jetty_close(hdc_jetty *jetty)
 {
     if (jetty)
-        Session::close(&unwrap(jetty).session());
+        close_session(unwrap(jetty).session());
     trace::flush_log();
 }

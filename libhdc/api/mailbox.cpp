@@ -121,7 +121,7 @@ void hdc_mailbox_shutdown(hdc_mailbox *mailbox)
 
 void hdc_mailbox_close(hdc_mailbox *mailbox)
 {
-    if (mailbox && !unwrap(mailbox).origin.inherited())
+    if (mailbox && may_free(unwrap(mailbox).origin))
         delete &unwrap(mailbox);
     trace::flush_log();
 }
@@ -171,7 +171,7 @@ void hdc_mailer_shutdown(hdc_mailer *mailer)
 
 void hdc_mailer_close(hdc_mailer *mailer)
 {
-    if (mailer && !unwrap(mailer).origin.inherited())
+    if (mailer && may_free(unwrap(mailer).origin))
         delete &unwrap(mailer);
     trace::flush_log();
 }

@@ -59,7 +59,7 @@ int hdc_session_get_anticipation(hdc_session *session, hdc_anticipation *out)
 int hdc_session_trim(hdc_session *session)
 {
     return with_own_session(session, [](Session &own) {
-        own.sender.trim();
+        own.trim();
         return Result<>{};
     });
 }
@@ -73,6 +73,6 @@ void hdc_session_shutdown(hdc_session *session)
 void hdc_session_close(hdc_session *session)
 {
     if (session)
-        Session::close(&unwrap(session));
+        close_session(unwrap(session));
     trace::flush_log();
 }

@@ -99,7 +99,8 @@ Result<Mapping> Mapping::create(int fd, uint64_t offset, size_t size, Access acc
 {
     const int protection = access == Access::write ? PROT_READ | PROT_WRITE : PROT_READ;
     const ForkBarrier barrier;
-    void *data = mmap(nullptr, size, protection, MAP_SHARED, fd, static_cast<off_t>(offset));
+    const int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED;
+    void *data = mmap(nullptr, size, protection, flags, fd, static_cast<off_t>(offset));
     if (data == MAP_FAILED)
         return map_failure(size);
     Mapping mapping(data, size);
@@ -107,6 +108,11 @@ Result<Mapping> Mapping::create(int fd, uint64_t offset, size_t size, Access acc
     if (madvise(data, size, MADV_DONTFORK) < 0 || madvise(data, size, MADV_DONTDUMP) < 0)
         return fail_system("keep shared memory from forked children and core dumps");
     return mapping;
+}
+
+Result<Mapping> Mapping::create_private(size_t size)
+{
+    return create(-1, 0, size, Access::write);
 }
 
 Result<Mapping> Mapping::create_sparse(int fd, uint64_t offset, size_t size)
@@ -140,7 +146,7 @@ Result<Mapping> Mapping::map_beyond(size_t gap, size_t size)
 // Growing a locked mapping would commit and lock all of it.
 Result<> Mapping::grow_unlocked(size_t size)
 {
-    munlock(data_, size_);
+    unlock();
     void *grown = mremap(data_, size_, size, MREMAP_MAYMOVE);
     if (grown == MAP_FAILED)
         return map_failure(size - size_);
@@ -154,6 +160,11 @@ Result<> Mapping::lock_if_asked() const
     if (locks_new_mappings() && mlock(data_, size_) < 0)
         return lock_failure(size_);
     return {};
+}
+
+void Mapping::unlock() const
+{
+    munlock(data_, size_);
 }
 
 void Mapping::swap(Mapping &other) noexcept

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 namespace hdc {
 
@@ -24,7 +25,7 @@ size_t page_size();
 // Of a resource that getrlimit() knows; SIZE_MAX if there is none.
 size_t soft_limit(int resource);
 
-// Owns a shared mapping, which neither a forked child nor a core dump gets. A failure at one of the
+// Owns a mapping, which neither a forked child nor a core dump gets. A failure at one of the
 // process's limits is ENOMEM, and names it.
 class Mapping {
 public:
@@ -41,6 +42,7 @@ public:
     }
 
     static Result<Mapping> create(int fd, uint64_t offset, size_t size, Access access);
+    static Result<Mapping> create_private(size_t size);
 
     // A writable mapping that is mostly holes, which mlockall(MCL_FUTURE) must not fill. Its pages
     // are then locked as they are touched, if within_share_of_limits().
@@ -55,9 +57,11 @@ public:
 
     // Does for such a mapping what mlockall(MCL_FUTURE) does for a new one.
     Result<> lock_if_asked() const;
+    void unlock() const;
 
     std::byte *data() const { return data_; }
     size_t size() const { return size_; }
+    std::span<std::byte> bytes() const { return {data_, size_}; }
 
 private:
     Mapping(void *data, size_t size);

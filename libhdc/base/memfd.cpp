@@ -43,7 +43,7 @@ bool is_sealed_memfd(const Fd &file, size_t size)
     struct statfs system{};
     return seals >= 0 && (seals & kSealsThatMatter) == kSeals && fstat(file.get(), &facts) == 0 &&
            static_cast<size_t>(facts.st_size) == size && fstatfs(file.get(), &system) == 0 &&
-           system.f_type == TMPFS_MAGIC;
+           system.f_type == TMPFS_MAGIC && (fcntl(file.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
 }
 
 } // namespace hdc

@@ -26,6 +26,14 @@ void Member::leave_queue()
         queue->remove(*this);
 }
 
+// Pairs with CompletionQueue::take_notifications(), which reads the flag after clearing
+// `notified_`.
+void Member::ask_for_trims()
+{
+    wants_trims_ = true;
+    notify_queue();
+}
+
 void Member::notify_queue()
 {
     const std::lock_guard lock(queue_mutex_);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/list.hpp"
 #include "base/mutex.hpp"
-#include "completion/list.hpp"
 #include "wait/observer.hpp"
 #include "wait/waitable.hpp"
 
@@ -30,6 +30,8 @@ public:
         if (!polled_.load() && !notified_.load()) [[unlikely]]
             notify_queue();
     }
+
+    void ask_for_trims() final;
 
 protected:
     struct Traits {
@@ -60,6 +62,9 @@ protected:
     // How long to look away before the next collect(); see Pacer.
     virtual int64_t take_hold_off_ns() { return 0; }
 
+    // Gives back unused memory if that is due. Returns when to call it again, or kNever.
+    virtual int64_t trim_if_due() { return kNever; }
+
     // When its peer last rang, or 0; see Predictor.
     virtual int64_t rung_at() { return 0; }
 
@@ -68,6 +73,12 @@ private:
 
     // What the latest look found, if the arrival of the next news is to be noted.
     enum class Awaited : uint8_t { no, in_memory, by_edge };
+
+    struct TrimEntry : ListNode<TrimEntry> {
+        explicit TrimEntry(Member &own) : member(own) {}
+
+        Member &member;
+    };
 
     void notify_queue();
     void observe_arrival();
@@ -82,7 +93,9 @@ private:
     int64_t active_at_ = 0;
     std::optional<Predictor> predictor_;
     Forecast *forecast_;
+    TrimEntry trim_entry_{*this};
 
+    std::atomic<bool> wants_trims_ = false;
     std::atomic<bool> notified_ = false;
     Member *next_notified_ = nullptr;
 

@@ -19,6 +19,8 @@ constexpr size_t kMostAlwaysPolled = 64;
 // The waiter's budget would not pay for the windows of more.
 constexpr size_t kMostPeriodic = 16;
 
+constexpr int64_t kLeastTrimInterval = 500 * kMillisecond;
+
 // After so many polls that high priority has filled, low priority goes first once.
 constexpr unsigned kMostPassedOver = 8;
 
@@ -73,6 +75,7 @@ Result<> CompletionQueue::add(Member &member, uint64_t cookie)
     }
     member.cookie_ = cookie;
     member.start();
+    schedule_trims(member);
     arm(member);
     signal_sleepers();
     return {};
@@ -380,10 +383,16 @@ void CompletionQueue::poll_kernel(int64_t now)
         member.note_edge(hung_up);
         activate(member);
     });
-    if (recheck_at_ != kNever && now_ns() >= recheck_at_) {
-        recheck_at_ = kNever;
-        while (!to_recheck_.empty())
-            activate(to_recheck_.front());
+    if (const int64_t first = std::min(recheck_at_, trim_at_);
+        first != kNever && now_ns() >= first) {
+        if (first == recheck_at_) {
+            recheck_at_ = kNever;
+            while (!to_recheck_.empty())
+                activate(to_recheck_.front());
+        } else {
+            trim_members();
+        }
+        set_timer(recheck_at_);
     }
     if (waiter_.policy() != HDC_WAIT_SPIN || high_.size() > kMostAlwaysPolled)
         arm_those_idle_before(std::min(previous, now - kSilenceBeforeArming));
@@ -406,7 +415,38 @@ void CompletionQueue::take_notifications()
         // Pairs with the exchange in Member::notify_queue(), after which the link is written again.
         member.notified_.store(false);
         activate(member);
+        if (member.wants_trims_.exchange(false))
+            schedule_trims(member);
     }
+}
+
+// The members share one timer, so a crowd of them costs one wake-up in each interval.
+void CompletionQueue::trim_members()
+{
+    int64_t next = kNever;
+    for (size_t left = to_trim_.size(); left > 0; left--) {
+        Member::TrimEntry &entry = to_trim_.next_in_turn();
+        const int64_t moment = entry.member.trim_if_due();
+        if (moment == kNever)
+            entry.unlink();
+        next = std::min(next, moment);
+    }
+    trim_at_ = std::max(next, now_ns() + kLeastTrimInterval);
+}
+
+void CompletionQueue::schedule_trims(Member &member)
+{
+    const int64_t moment = member.trim_if_due();
+    if (moment == kNever)
+        return;
+    to_trim_.push_back(member.trim_entry_);
+    trim_at_ = std::min(trim_at_, moment);
+    set_timer(recheck_at_);
+}
+
+bool CompletionQueue::set_timer(int64_t recheck_at)
+{
+    return poller_->signal_at(std::min(recheck_at, trim_at_));
 }
 
 void CompletionQueue::activate(Member &member)
@@ -424,7 +464,7 @@ void CompletionQueue::arm(Member &member)
     member.polled_.store(false);
     member.in_window_ = false;
     const int64_t limit = member.arm();
-    if (!poller_->signal_at(limit == kNever ? limit : std::min(limit, recheck_at_)))
+    if (limit != kNever && !set_timer(std::min(limit, recheck_at_)))
         return activate(member);
     recheck_at_ = std::min(limit, recheck_at_);
     (limit == kNever ? armed_ : to_recheck_).push_back(member);
@@ -472,6 +512,7 @@ void CompletionQueue::unlink(Member &member)
     std::erase(periodic_, &member);
     due_next_ = due_next_ == &member ? nullptr : due_next_;
     member.unlink();
+    member.trim_entry_.unlink();
     member.polled_.store(true, std::memory_order_relaxed);
     member.queue_.reset();
 }

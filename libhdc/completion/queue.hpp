@@ -101,6 +101,9 @@ private:
     bool poll_kernel_if_due();
     void poll_kernel(int64_t now);
     void take_notifications();
+    void trim_members();
+    void schedule_trims(Member &member);
+    bool set_timer(int64_t recheck_at);
     void activate(Member &member);
     void arm(Member &member);
     void arm_those_idle_before(int64_t moment);
@@ -125,6 +128,8 @@ private:
     List<Member> armed_;
     List<Member> to_recheck_; // armed, but to be asked again at recheck_at_
     int64_t recheck_at_ = kNever;
+    List<Member::TrimEntry> to_trim_;
+    int64_t trim_at_ = kNever;
     std::vector<Member *> periodic_;
     Member *due_next_ = nullptr; // whose window next_window() gave
     std::atomic<Member *> notified_ = nullptr;

@@ -19,6 +19,7 @@ private:
     void note_edge(bool hung_up) final;
     Spin spin_kind() final { return session_.spin_kind(); }
     int64_t take_hold_off_ns() final { return session_.receiver.take_hold_off_ns(); }
+    int64_t trim_if_due() final { return session_.trim_if_due(); }
     int64_t rung_at() final { return session_.peer_rung_at(); }
 
     Session &session_;

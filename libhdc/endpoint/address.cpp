@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "endpoint/address.hpp"
 
-#include "base/cancel.hpp"
+#include "endpoint/connection.hpp"
 
 #include <cstddef>
 #include <cstdio>
@@ -14,17 +14,29 @@ namespace {
 
 constexpr uid_t kOverflowUid = 65534;
 
+// Credentials with a user that this namespace does not map give EINVAL, ahead of any other error.
+// Unlike /proc/self/uid_map, this works in a chroot.
+bool is_mapped(const Fd &unconnected, uid_t user)
+{
+    const ucred claim{getpid(), user, getegid()};
+    alignas(cmsghdr) char control[CMSG_SPACE(sizeof claim)]{};
+    msghdr message{};
+    message.msg_control = control;
+    message.msg_controllen = sizeof control;
+    cmsghdr *header = CMSG_FIRSTHDR(&message);
+    header->cmsg_len = CMSG_LEN(sizeof claim);
+    header->cmsg_level = SOL_SOCKET;
+    header->cmsg_type = SCM_CREDENTIALS;
+    std::memcpy(CMSG_DATA(header), &claim, sizeof claim);
+    const NoCancel no_cancel;
+    return sendmsg(unconnected.get(), &message, MSG_NOSIGNAL) < 0 && errno != EINVAL;
+}
+
 // In a user namespace that does not map everyone, each stranger appears as the overflow user.
 bool every_user_is_mapped()
 {
-    const NoCancel no_cancel;
-    FILE *map = std::fopen("/proc/self/uid_map", "re");
-    if (!map)
-        return false;
-    unsigned count = 0;
-    const bool whole = std::fscanf(map, "%*u %*u %u", &count) == 1 && count == UINT32_MAX;
-    std::fclose(map);
-    return whole;
+    const Result<Fd> probe = open_socket(SOCK_DGRAM);
+    return probe && is_mapped(*probe, 0) && is_mapped(*probe, UINT32_MAX - 1);
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 #include "endpoint/claim.hpp"
 
 #include "base/sleep.hpp"
+#include "base/text_file.hpp"
 #include "endpoint/connection.hpp"
 
 #include <climits>
@@ -23,33 +24,23 @@ constexpr int64_t kGraceForAnyHolder = 20 * kMillisecond;
 constexpr int64_t kGraceForDyingHolder = 10 * kSecond;
 constexpr int64_t kDirectoryLockLimit = kSecond;
 
-// A number some fields after the last `marker` in a file about a process; 0 if there is none.
-unsigned long read_proc(pid_t pid, const char *file_name, std::string_view marker,
-                        int skipped_fields, int base)
-{
-    char text[8192];
-    std::snprintf(text, sizeof text, "/proc/%d/%s", pid, file_name);
-    FILE *file = std::fopen(text, "re");
-    if (!file)
-        return 0;
-    const std::string_view whole(text, std::fread(text, 1, sizeof text - 1, file));
-    text[whole.size()] = '\0';
-    std::fclose(file);
-    size_t at = whole.rfind(marker);
-    if (at == whole.npos)
-        return 0;
-    for (at += marker.size(); skipped_fields > 0 && at != whole.npos; skipped_fields--)
-        at = whole.find(' ', at + 1);
-    return at == whole.npos ? 0 : std::strtoul(&text[at], nullptr, base);
-}
-
 // A SIGKILL stays among the shared pending signals from the kill to the very end.
 bool is_dying(pid_t pid)
 {
-    constexpr unsigned long kExitingFlag = 0x4;
-    constexpr int kFieldsBeforeFlags = 6;
-    return (read_proc(pid, "status", "ShdPnd:", 0, 16) & 1UL << (SIGKILL - 1)) ||
-           (read_proc(pid, "stat", ") ", kFieldsBeforeFlags, 10) & kExitingFlag);
+    constexpr unsigned kExitingFlag = 0x4;
+    char path[32];
+    std::snprintf(path, sizeof path, "/proc/%d/status", pid);
+    if (read_number(path, "ShdPnd:", 16).value_or(0) & 1UL << (SIGKILL - 1))
+        return true;
+    // The flags are the seventh field after the name, which may itself hold anything.
+    unsigned flags = 0;
+    std::snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    std::ignore = find_line(path, [&](std::string_view line) {
+        if (const size_t after_name = line.rfind(')'); after_name != line.npos)
+            std::sscanf(&line[after_name], ") %*s %*s %*s %*s %*s %*s %u", &flags);
+        return false;
+    });
+    return flags & kExitingFlag;
 }
 
 // Peers hear of a death before the victim's sockets close, and may restart it at once.

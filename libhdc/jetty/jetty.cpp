@@ -219,8 +219,10 @@ int64_t Jetty::arm()
 // A poll that may wait copies a long message out while the peer is still copying it in.
 bool Jetty::receive_along(const hdc_recv_request &request, hdc_completion &completion)
 {
-    const ssize_t size = session().receiver.try_copy_along(
-        {static_cast<std::byte *>(request.buffer), request.capacity});
+    const std::span buffer(static_cast<std::byte *>(request.buffer), request.capacity);
+    const ssize_t size = without_throwing([&]() -> Result<ssize_t> {
+                             return session().receiver.try_copy_along(buffer);
+                         }).value_or(-1);
     if (size >= 0)
         completion = {cookie(), request.cookie, static_cast<size_t>(size), HDC_CQ_RECEIVED, 0};
     return size >= 0;

@@ -4,6 +4,8 @@
 #include "link/backends.hpp"
 #include "uapi/hdc.h"
 
+#include <bit>
+#include <cstdio>
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -16,52 +18,64 @@ constexpr uint32_t bell_number(Bell bell)
     return bell == Bell::descriptor ? HDC_BELL_DATA : HDC_BELL_ROOM;
 }
 
-Failure module_failure(const char *action)
+Failure module_failure(const Fd &device, const char *action, size_t size = 0)
 {
-    if (errno == EDQUOT)
-        return fail(EDQUOT, "cannot %s: this user has reached the hdc module's quota", action);
-    return fail_system(action);
+    if (errno == ENOMEM && size > 0)
+        return fail(ENOMEM,
+                    "cannot commit %zu bytes of shared memory; if the process's cgroup is at its "
+                    "limit, raise its memory.max (MemoryMax= in systemd)",
+                    size);
+    if (errno != EDQUOT)
+        return fail_system(action);
+    hdc_info_args info{};
+    ioctl(device.get(), HDC_IOC_INFO, &info);
+    char wanted[32] = "";
+    if (size > 0)
+        std::snprintf(wanted, sizeof wanted, " (%zu bytes)", size);
+    return fail(EDQUOT,
+                "cannot %s%s within the hdc module's quotas: this user has %u of %u ends and %llu "
+                "of %llu bytes; raise max_ends or max_bytes in /sys/module/hdc/parameters",
+                action, wanted, info.used_ends, info.max_ends, info.used_bytes, info.max_bytes);
+}
+
+hdc_range_args range(size_t offset, std::span<std::byte> pages)
+{
+    return {.offset = offset, .size = pages.size(), .flags = 0, .reserved = 0};
 }
 
 class KmodLink final : public Link {
 public:
-    KmodLink(Fd device, uint64_t unique, Fd ticket = {})
-        : device_(std::move(device)), ticket_(std::move(ticket))
+    KmodLink(Fd device, uint64_t unique, size_t bulk_size)
+        : Link(unique, bulk_size), device_(std::move(device))
     {
-        id_ = unique;
     }
 
     ~KmodLink() override { hang_up(); }
 
     hdc_backend backend() const override { return HDC_BACKEND_KMOD; }
-    int offer() const override { return ticket_.get(); }
 
     Result<> map_fronts() override
     {
-        ticket_ = Fd();
         status_ = HDC_TRY(
             Mapping::create(device_.get(), HDC_MMAP_STATUS, page_size(), Mapping::Access::read));
         static_assert(HDC_END_OPEN == 0);
         peer_gone_ = &status_word(offsetof(hdc_status_page, peer_state));
         for (const Side side : {Side::own, Side::peer})
-            memory(side).front = HDC_TRY(map(side, 0, kFrontSize));
+            front_mapping(side) = HDC_TRY(map(side, 0, front_size()));
         return {};
     }
 
     void establish(Connection &) override {}
 
-    Result<> commit(std::byte *start, size_t size) override
+    Result<Mapping> map_bulk(Side side, size_t offset, size_t size) override
     {
-        hdc_range_args pages = range(start, size);
-        if (ioctl(device_.get(), HDC_IOC_COMMIT, &pages) < 0)
-            return module_failure("commit shared memory");
-        return populate_for_writing(start, size);
+        return map(side, kBulkOffset + offset, size);
     }
 
-    void discard(std::byte *start, size_t size) override
+    void discard(size_t offset, std::span<std::byte> pages) override
     {
-        hdc_range_args pages = range(start, size);
-        ioctl(device_.get(), HDC_IOC_DISCARD, &pages);
+        hdc_range_args request = range(offset, pages);
+        ioctl(device_.get(), HDC_IOC_DISCARD, &request);
     }
 
     // It fails only if the peer has gone, which the status page shows.
@@ -122,19 +136,12 @@ private:
         return Mapping::create(device_.get(), region + offset, size, access(side));
     }
 
-    Result<Mapping> make_bulk_mapping(Side side, size_t size) override
+    Result<> allocate(size_t offset, std::span<std::byte> pages) override
     {
-        return map(side, kFrontSize, size);
-    }
-
-    hdc_range_args range(const std::byte *start, size_t size) const
-    {
-        const uintptr_t in_front =
-            reinterpret_cast<uintptr_t>(start) - reinterpret_cast<uintptr_t>(front(Side::own));
-        hdc_range_args pages{};
-        pages.offset = in_front < kFrontSize ? in_front : kFrontSize + (start - bulk(Side::own));
-        pages.size = size;
-        return pages;
+        hdc_range_args request = range(offset, pages);
+        if (ioctl(device_.get(), HDC_IOC_COMMIT, &request) < 0)
+            return module_failure(device_, "commit shared memory", pages.size());
+        return {};
     }
 
     const std::atomic<uint32_t> &status_word(size_t offset) const
@@ -143,7 +150,6 @@ private:
     }
 
     Fd device_;
-    Fd ticket_;
     Mapping status_;
     uint32_t acknowledged_ = 0;
     std::atomic<bool> watched_ = false;
@@ -162,6 +168,8 @@ Result<Fd> open_device()
     if (ioctl(device->get(), HDC_IOC_INFO, &info) < 0 || info.abi_version != HDC_ABI_VERSION)
         return fail(ENODEV, "the module has ABI version %u and the library needs version %d",
                     info.abi_version, HDC_ABI_VERSION);
+    if (!(info.features & HDC_FEATURE_KEYS))
+        return fail(ENODEV, "the module is older than the library; install that of " HDC_VERSION);
     return device;
 }
 
@@ -173,31 +181,32 @@ Result<> check_module()
     return {};
 }
 
-Result<std::unique_ptr<Link>> create_kmod_link(size_t region_size)
+Result<std::unique_ptr<Link>> create_kmod_link(size_t bulk_size, handshake::Offer &offer)
 {
     Fd device = HDC_TRY(open_device());
     hdc_open_args request{};
-    request.region_size = region_size;
-    if (ioctl(device.get(), HDC_IOC_CREATE, &request) < 0)
-        return module_failure("create a session");
-    Fd ticket = HDC_TRY(Fd::create("get a ticket to the session",
-                                   [&] { return ioctl(device.get(), HDC_IOC_INVITE, 0); }));
-    return std::make_unique<KmodLink>(std::move(device), request.unique, std::move(ticket));
+    request.region_size = kBulkOffset + bulk_size;
+    hdc_key_args key{};
+    if (ioctl(device.get(), HDC_IOC_CREATE, &request) < 0 ||
+        ioctl(device.get(), HDC_IOC_GET_KEY, &key) < 0)
+        return module_failure(device, "create a session");
+    offer.key = std::bit_cast<decltype(offer.key)>(key);
+    return std::make_unique<KmodLink>(std::move(device), request.unique, bulk_size);
 }
 
-Result<std::unique_ptr<Link>> join_kmod_link(const Fd &offer, size_t region_size)
+Result<std::unique_ptr<Link>> join_kmod_link(const handshake::Offer &offer, size_t bulk_size)
 {
     Fd device = HDC_TRY(open_device());
+    const auto key = std::bit_cast<hdc_key_args>(offer.key);
+    const Fd ticket = HDC_TRY(Fd::create(
+        "redeem the client's key", [&] { return ioctl(device.get(), HDC_IOC_REDEEM, &key); }));
     hdc_open_args request{};
-    request.ticket_fd = offer.get();
-    if (ioctl(device.get(), HDC_IOC_ATTACH, &request) < 0) {
-        if (errno == EDQUOT || errno == ENOMEM)
-            return module_failure("attach to a session");
-        return fail(EPROTO, "cannot attach to the descriptor that the client passed: %m");
-    }
-    if (request.region_size != region_size)
-        return fail(EPROTO, "the client's session is not of the size that it announced");
-    return std::make_unique<KmodLink>(std::move(device), request.unique);
+    request.ticket_fd = ticket.get();
+    if (ioctl(device.get(), HDC_IOC_ATTACH, &request) < 0)
+        return module_failure(device, "attach to the client's session");
+    if (request.region_size < kBulkOffset + bulk_size)
+        return fail(EPROTO, "the client's session is smaller than it announced");
+    return std::make_unique<KmodLink>(std::move(device), request.unique, bulk_size);
 }
 
 } // namespace hdc

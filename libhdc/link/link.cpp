@@ -1,29 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "link/link.hpp"
 
+#include "base/cgroup.hpp"
 #include "link/backends.hpp"
 
 namespace hdc {
+namespace {
 
-Result<std::unique_ptr<Link>> Link::create(hdc_backend wanted, size_t bulk_size)
-{
-    const size_t region_size = kFrontSize + bulk_size;
-    if (wanted != HDC_BACKEND_MEMFD) {
-        auto link = create_kmod_link(region_size);
-        if (wanted == HDC_BACKEND_KMOD || !failed_with(link, ENODEV))
-            return link;
-    }
-    return create_memfd_link(region_size);
-}
+using handshake::Offer;
 
-Result<std::unique_ptr<Link>> Link::join(hdc_backend wanted, hdc_backend offered, Fd offer,
-                                         size_t bulk_size)
+constexpr uint32_t kKmod = Offer::bit(HDC_BACKEND_KMOD);
+constexpr uint32_t kMemfd = Offer::bit(HDC_BACKEND_MEMFD);
+
+} // namespace
+
+uint32_t Link::backends_for(hdc_backend wanted)
 {
-    if (wanted != HDC_BACKEND_AUTO && wanted != offered)
-        return fail_plainly(ENODEV, "the client offered the other back end");
-    const size_t region_size = kFrontSize + bulk_size;
-    return offered == HDC_BACKEND_KMOD ? join_kmod_link(offer, region_size)
-                                       : join_memfd_link(std::move(offer), region_size);
+    return wanted == HDC_BACKEND_AUTO ? kKmod | kMemfd : Offer::bit(wanted);
 }
 
 Result<> Link::check(hdc_backend wanted)
@@ -31,21 +24,48 @@ Result<> Link::check(hdc_backend wanted)
     return wanted == HDC_BACKEND_KMOD ? check_module() : Result<>();
 }
 
-hdc_backend Link::counteroffer(hdc_backend wanted)
+Result<Link::Proposal> Link::propose(hdc_backend wanted, size_t bulk_size)
 {
-    return wanted == HDC_BACKEND_KMOD ? HDC_BACKEND_KMOD : HDC_BACKEND_MEMFD;
+    Proposal proposal{.offer = {.backends = backends_for(wanted)}, .link = nullptr};
+    if (!(proposal.offer.backends & kKmod))
+        return proposal;
+    auto link = create_kmod_link(bulk_size, proposal.offer);
+    if (failed_with(link, ENODEV) && wanted == HDC_BACKEND_AUTO)
+        proposal.offer.backends = kMemfd;
+    else
+        proposal.link = HDC_TRY(std::move(link));
+    return proposal;
 }
 
-bool Link::can_switch_to(hdc_backend asked_for, hdc_backend wanted) const
+Result<std::unique_ptr<Link>> Link::answer(hdc_backend wanted, const Offer &offer, size_t bulk_size)
 {
-    return wanted == HDC_BACKEND_AUTO && asked_for == HDC_BACKEND_MEMFD && backend() != asked_for;
+    const uint32_t common = offer.backends & backends_for(wanted);
+    if (common & kKmod)
+        if (auto link = join_kmod_link(offer, bulk_size);
+            common == kKmod || !failed_with(link, ENODEV))
+            return link;
+    if (!(common & kMemfd))
+        return fail_plainly(ENODEV, "the client offered the other back end");
+    return create_memfd_link(bulk_size);
 }
 
-Result<> Link::map_bulk(Side side, size_t size)
+Result<std::unique_ptr<Link>> Link::conclude(Proposal proposal, handshake::Reply reply,
+                                             size_t bulk_size)
 {
-    if (!bulk(side))
-        memory(side).bulk = HDC_TRY(make_bulk_mapping(side, size));
-    return {};
+    const uint32_t chosen = reply.message.offer.backends;
+    if (chosen == kKmod && proposal.link)
+        return std::move(proposal.link);
+    if (chosen != kMemfd || !(proposal.offer.backends & kMemfd))
+        return fail(EPROTO, "the listener has chosen a back end that was not offered");
+    proposal.link.reset();
+    return join_memfd_link(std::move(reply.memory), bulk_size);
+}
+
+Result<> Link::commit(size_t offset, std::span<std::byte> pages)
+{
+    HDC_TRY(cgroup::check_room(pages.size(), cgroup::Demand::needed));
+    HDC_TRY(allocate(offset, pages));
+    return populate_for_writing(pages.data(), pages.size());
 }
 
 } // namespace hdc

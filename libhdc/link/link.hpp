@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/mapping.hpp"
-#include "endpoint/connection.hpp"
+#include "endpoint/handshake.hpp"
 
 #include <atomic>
 #include <hdc/hdc.h>
@@ -11,8 +11,9 @@
 namespace hdc {
 
 // Each end writes one region and maps the other's read-only. A region starts with a front, which is
-// always mapped, and the rest is bulk, mapped on demand. Memory reads as zero until it is written.
-constexpr size_t kFrontSize = 320 * kKiB;
+// always mapped, and ends with a sparse bulk, which is mapped in parts.
+constexpr size_t kFrontSize = 260 * kKiB;
+constexpr size_t kBulkOffset = round_up(kFrontSize, kLargestPage) + kLargestPage;
 
 // The start of the front is the link's own.
 constexpr size_t kLinkHeaderSize = 128;
@@ -26,39 +27,46 @@ enum class Bell { descriptor, room };
 // a time may call the functions that concern one side or one bell, and any thread the rest.
 class Link {
 public:
-    // The connecting end creates a link and passes offer() to the accepting end, which joins it.
-    // `wanted` may leave the choice open. Both fail with ENODEV if the back end cannot be had, and
-    // join with EPROTO for a bad offer.
-    static Result<std::unique_ptr<Link>> create(hdc_backend wanted, size_t bulk_size);
-    static Result<std::unique_ptr<Link>> join(hdc_backend wanted, hdc_backend offered, Fd offer,
-                                              size_t bulk_size);
+    // What a connecting end offers. It has a link already if it can use the module.
+    struct Proposal {
+        handshake::Offer offer;
+        std::unique_ptr<Link> link;
+    };
 
-    // Whether an end can have what it wants.
+    // The connecting end proposes, the accepting end answers, and the first concludes. `wanted` may
+    // leave the choice open. They fail with ENODEV if no back end can be had, and with EPROTO for a
+    // bad offer or reply. The link's bulk may be smaller than was asked for.
+    static Result<Proposal> propose(hdc_backend wanted, size_t bulk_size);
+    static Result<std::unique_ptr<Link>> answer(hdc_backend wanted, const handshake::Offer &offer,
+                                                size_t bulk_size);
+    static Result<std::unique_ptr<Link>> conclude(Proposal proposal, handshake::Reply reply,
+                                                  size_t bulk_size);
+
+    // Whether an end can have what it wants, and that as the bits of an offer.
     static Result<> check(hdc_backend wanted);
-
-    // What an accepting end asks for after ENODEV, and whether the connecting end can offer that.
-    static hdc_backend counteroffer(hdc_backend wanted);
-    bool can_switch_to(hdc_backend asked_for, hdc_backend wanted) const;
+    static uint32_t backends_for(hdc_backend wanted);
 
     virtual ~Link() = default;
 
     virtual hdc_backend backend() const = 0; // to tell the peer and the user
-    virtual int offer() const = 0;
     virtual Result<> map_fronts() = 0;
+
+    // The descriptor that goes with the reply, or -1.
+    virtual int memory_for_peer() const { return -1; }
 
     // Ends the handshake. The link takes the socket if it needs it.
     virtual void establish(Connection &connection) = 0;
 
     uint64_t id() const { return id_; }
-    std::byte *front(Side side) const { return memory(side).front.data(); }
+    std::byte *front(Side side) const { return fronts_[std::to_underlying(side)].data(); }
+    size_t bulk_size() const { return bulk_size_; }
 
-    // Null until map_bulk() has succeeded.
-    std::byte *bulk(Side side) const { return memory(side).bulk.data(); }
-    Result<> map_bulk(Side side, size_t size);
+    // Fails with EPROTO if reading that part of the peer's bulk would be at this end's cost.
+    virtual Result<Mapping> map_bulk(Side side, size_t offset, size_t size) = 0;
 
-    // Whole pages of the own front or bulk.
-    virtual Result<> commit(std::byte *start, size_t size) = 0;
-    virtual void discard(std::byte *start, size_t size) = 0;
+    // For whole pages of the own region, given by both their offset and their address.
+    Result<> commit(size_t offset, std::span<std::byte> pages);
+    virtual void discard(size_t offset, std::span<std::byte> pages) = 0;
 
     virtual void ring(Bell bell) = 0;
 
@@ -86,26 +94,26 @@ public:
     virtual void release() = 0;
 
 protected:
-    struct Memory {
-        Mapping front;
-        Mapping bulk;
-    };
+    Link(uint64_t id, size_t bulk_size) : id_(id), bulk_size_(bulk_size) {}
+
+    static size_t front_size() { return round_up(kFrontSize, page_size()); }
 
     static Mapping::Access access(Side side)
     {
         return side == Side::own ? Mapping::Access::write : Mapping::Access::read;
     }
 
-    virtual Result<Mapping> make_bulk_mapping(Side side, size_t size) = 0;
+    // What has to come before the pages are touched.
+    virtual Result<> allocate(size_t /*offset*/, std::span<std::byte> /*pages*/) { return {}; }
 
-    Memory &memory(Side side) { return memory_[static_cast<int>(side)]; }
-    const Memory &memory(Side side) const { return memory_[static_cast<int>(side)]; }
+    Mapping &front_mapping(Side side) { return fronts_[std::to_underlying(side)]; }
 
-    uint64_t id_ = 0;
     const std::atomic<uint32_t> *peer_gone_ = nullptr;
 
 private:
-    Memory memory_[2];
+    const uint64_t id_;
+    const size_t bulk_size_;
+    Mapping fronts_[2];
 };
 
 } // namespace hdc

@@ -2,12 +2,14 @@
 // The link without the module: one sealed memfd holds both regions, and the handshake's socket
 // stays on as the doorbell and as the sign of life.
 #include "base/memfd.hpp"
+#include "base/holes.hpp"
 #include "base/sleep.hpp"
 #include "link/backends.hpp"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 namespace hdc {
@@ -21,36 +23,50 @@ constexpr size_t kMostRingsAtOnce = 256;
 
 class MemfdLink final : public Link {
 public:
-    MemfdLink(Fd file, uint64_t inode, size_t region_size, bool creator)
-        : file_(std::move(file)), region_size_(region_size), creator_(creator)
+    MemfdLink(Fd file, const struct stat &facts, size_t bulk_size, bool accepted)
+        : Link(facts.st_ino, bulk_size), file_(std::move(file)), region_size_(facts.st_size / 2),
+          accepted_(accepted)
     {
-        id_ = inode;
         peer_gone_ = &hung_up_;
     }
 
     hdc_backend backend() const override { return HDC_BACKEND_MEMFD; }
-    int offer() const override { return file_.get(); }
+    int memory_for_peer() const override { return file_.get(); }
 
-    // Each front takes the first page of the bulk along, from which the rest is grown later.
+    // Each front takes one more page along, which becomes its anchor. The client's region is first.
     Result<> map_fronts() override
     {
         for (const Side side : {Side::own, Side::peer}) {
-            const size_t offset = (side == Side::own) == creator_ ? 0 : region_size_;
-            memory(side).front = HDC_TRY(
-                Mapping::create(file_.get(), offset, kFrontSize + page_size(), access(side)));
+            const size_t offset = (side == Side::own) == accepted_ ? region_size_ : 0;
+            front_mapping(side) = HDC_TRY(
+                Mapping::create(file_.get(), offset, front_size() + page_size(), access(side)));
         }
-        file_ = Fd();
         return {};
     }
 
-    void establish(Connection &connection) override { socket_ = connection.release(); }
-
-    Result<> commit(std::byte *start, size_t size) override
+    void establish(Connection &connection) override
     {
-        return populate_for_writing(start, size);
+        file_ = Fd();
+        socket_ = connection.release();
     }
 
-    void discard(std::byte *start, size_t size) override { madvise(start, size, MADV_REMOVE); }
+    Result<Mapping> map_bulk(Side side, size_t offset, size_t size) override
+    {
+        Mapping &anchor = anchors_[std::to_underlying(side)];
+        if (!anchor.data())
+            anchor = front_mapping(side).split(front_size());
+        const size_t gap = kBulkOffset - front_size() - page_size() + offset;
+        Mapping part = HDC_TRY(anchor.map_beyond(gap, size));
+        if (side == Side::peer && is_mostly_holes(part))
+            return fail_plainly(EPROTO, "the peer has not committed that memory");
+        HDC_TRY(part.lock_if_asked());
+        return part;
+    }
+
+    void discard(size_t, std::span<std::byte> pages) override
+    {
+        madvise(pages.data(), pages.size(), MADV_REMOVE);
+    }
 
     void ring(Bell bell) override
     {
@@ -121,11 +137,6 @@ public:
     void release() override { socket_ = Fd(); }
 
 private:
-    Result<Mapping> make_bulk_mapping(Side side, size_t size) override
-    {
-        return memory(side).front.split(kFrontSize).map_beyond(0, size);
-    }
-
     std::atomic<uint32_t> &room_rings(Side side) const
     {
         return *reinterpret_cast<std::atomic<uint32_t> *>(front(side));
@@ -153,33 +164,37 @@ private:
     Fd file_;
     Fd socket_;
     size_t region_size_;
-    bool creator_;
+    bool accepted_;
+    Mapping anchors_[2]; // the bulk is mapped from these, so that an end holds only its socket
     std::atomic<bool> watched_ = false;
     std::atomic<bool> waited_for_room_ = false;
     std::atomic<uint32_t> hung_up_ = 0;
 };
 
-Result<std::unique_ptr<Link>> link_over(Fd file, size_t region_size, bool creator)
+Result<std::unique_ptr<Link>> link_over(Fd file, size_t bulk_size, bool accepted)
 {
     struct stat facts{};
-    if (fstat(file.get(), &facts) < 0)
-        return fail_system("identify a memfd");
-    return std::make_unique<MemfdLink>(std::move(file), facts.st_ino, region_size, creator);
+    const bool known = fstat(file.get(), &facts) == 0;
+    const size_t region_size = facts.st_size / 2;
+    if (!known || region_size < kBulkOffset || region_size % kLargestPage != 0 ||
+        (!accepted && !is_sealed_memfd(file, facts.st_size)))
+        return fail(EPROTO, "the listener passed something other than a session's sealed memfd");
+    return std::make_unique<MemfdLink>(std::move(file), facts,
+                                       std::min(bulk_size, region_size - kBulkOffset), accepted);
 }
 
 } // namespace
 
-Result<std::unique_ptr<Link>> create_memfd_link(size_t region_size)
+Result<std::unique_ptr<Link>> create_memfd_link(size_t bulk_size)
 {
-    Fd file = HDC_TRY(create_sealed_memfd("hdc", 2 * region_size));
-    return link_over(std::move(file), region_size, true);
+    const size_t allowed = soft_limit(RLIMIT_FSIZE) / 2 / kLargestPage * kLargestPage;
+    const size_t region_size = std::clamp(allowed, kBulkOffset, kBulkOffset + bulk_size);
+    return link_over(HDC_TRY(create_sealed_memfd("hdc", 2 * region_size)), bulk_size, true);
 }
 
-Result<std::unique_ptr<Link>> join_memfd_link(Fd offer, size_t region_size)
+Result<std::unique_ptr<Link>> join_memfd_link(Fd file, size_t bulk_size)
 {
-    if (!is_sealed_memfd(offer, 2 * region_size))
-        return fail(EPROTO, "the client passed something other than a session's sealed memfd");
-    return link_over(std::move(offer), region_size, false);
+    return link_over(std::move(file), bulk_size, false);
 }
 
 } // namespace hdc

@@ -11,24 +11,6 @@ Failure stale_slot()
     return fail_plainly(ESTALE, "the slot has been posted or cancelled, or is not this client's");
 }
 
-// The server has counted this client by now, so a signal is no reason to give up.
-Result<size_t> await_welcome(Session &session, Deadline &deadline)
-{
-    Welcome welcome{};
-    Result<size_t> size;
-    deadline.monotonic_ns();
-    do
-        size = session.receiver.receive(&welcome, sizeof welcome, deadline);
-    while (failed_with(size, EINTR));
-    if (failed_with(size, EPIPE) || failed_with(size, ECONNRESET))
-        return fail_plainly(ECONNREFUSED, "the server went, or had no room for this client");
-    if (!size && !failed_with(size, EMSGSIZE))
-        return size;
-    if (welcome.magic != Welcome::kMagic || welcome.slot_size > HDC_MAILBOX_MAX_SLOT_SIZE)
-        return fail_plainly(EPROTO, "the name is not a mailbox's");
-    return welcome.slot_size;
-}
-
 } // namespace
 
 Mailer::Mailer(OwnedSession session, size_t slot_size)
@@ -41,9 +23,11 @@ Result<std::unique_ptr<Mailer>> Mailer::connect(const char *name, const hdc_opti
                                                 Deadline deadline)
 {
     const hdc_options adapted = session_options(options);
-    OwnedSession session(HDC_TRY(Connector::connect(name, &adapted, deadline)).release());
-    const ScopeExit even_if_cancelled([&] { session.reset(); });
-    const size_t slot_size = HDC_TRY(await_welcome(*session, deadline));
+    OwnedSession session(
+        HDC_TRY(Connector::connect(name, &adapted, deadline, handshake::Kind::mailbox)).release());
+    const size_t slot_size = session->detail;
+    if (slot_size > HDC_MAILBOX_MAX_SLOT_SIZE)
+        return fail(EPROTO, "the mailbox claims slots of %zu bytes", slot_size);
     return std::unique_ptr<Mailer>(new Mailer(std::move(session), slot_size));
 }
 

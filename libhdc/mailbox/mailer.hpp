@@ -73,7 +73,7 @@ private:
         held.token = token;
         held.record.start = record.start;
         held.record.position = record.position;
-        return {record.payload() + sizeof(Head), slot_size_, token};
+        return {record.payload() + (payload_ - slot_size_), slot_size_, token};
     }
 
     [[gnu::always_inline]] void publish(Allocation &held, Head head, int64_t now_ns = 0)

@@ -92,7 +92,7 @@ Result<std::unique_ptr<Server>> Server::open(const char *name, size_t slot_size,
     const hdc_wait_policy policy = HDC_TRY(Settings::from(options)).wait_policy;
     auto queue = HDC_TRY(CompletionQueue::open(policy, LockLevel::nested_queue));
     const hdc_options adapted = session_options(options);
-    auto listener = HDC_TRY(Listener::open(name, &adapted));
+    auto listener = HDC_TRY(Listener::open(name, &adapted, handshake::Kind::mailbox, slot_size));
     HDC_TRY(add_to_queue(*queue, *listener, kListenerCookie));
     return std::unique_ptr<Server>(
         new Server(std::move(listener), std::move(queue), slot_size, expected));
@@ -237,9 +237,6 @@ Result<> Server::admit(hdc_mail &mail)
     const auto number = static_cast<uint32_t>(place - clients_.begin());
     auto client = std::make_unique<Client>(std::move(session), slot_size_, number);
     HDC_TRY(add_to_queue(*queue_, *client->session, number, EndReport::repeats));
-    // If the client has gone already, its departure is reported in due course.
-    const Welcome welcome{Welcome::kMagic, slot_size_};
-    std::ignore = client->session->sender.send(&welcome, sizeof welcome, Deadline(0));
     *place = std::move(client);
     joined_++;
     present_++;

@@ -117,7 +117,7 @@ private:
         turns_left_--;
         latest_ = &client;
         served_last_ = client.number;
-        mail.data = record.payload + sizeof(Head);
+        mail.data = record.payload + slot_offset_;
         mail.size = slot_size_;
         mail.token = client.latest_token = client.token_base + record.position;
         mail.client = client.number;
@@ -154,6 +154,7 @@ private:
     Client **turn_ = round_;
     Client **round_end_ = round_;
     const size_t slot_size_;
+    const size_t slot_offset_ = slot_offset(slot_size_);
     Client *latest_ = nullptr; // set only while its latest slot is held and it has not departed
     uint32_t served_last_ = UINT32_MAX; // the next round starts after this number
     Client *round_[kMostPerPoll];

@@ -16,8 +16,16 @@ struct Reservation {
 // The writing side of a ring, for one thread at a time. It never reads the ring's memory.
 class Writer {
 public:
-    // `memory` is zeroed, and only its first `backed` bytes may be touched yet.
-    Writer(std::byte *memory, size_t backed) : memory_(memory) { set_backed(backed); }
+    static constexpr uint64_t kWhollyBacked = UINT64_MAX;
+
+    // `memory` is zeroed. The writer touches no position from `backed_until` on.
+    Writer(std::byte *memory, uint64_t backed_until) : memory_(memory)
+    {
+        set_backed_until(backed_until);
+    }
+
+    uint64_t head() const { return head_; }
+    uint64_t credit() const { return credit_; }
 
     bool fits(size_t payload) const { return head_ + record_size(payload) <= limit_; }
 
@@ -56,28 +64,21 @@ public:
     }
 
     // Whether the record will fit once the ring is backed and, if need be, wrapped.
-    bool has_credit_for(size_t payload) const
-    {
-        const uint64_t lap_end = end_of_lap(head_);
-        const size_t bytes = record_size(payload);
-        return (head_ + bytes > lap_end ? lap_end : head_) + bytes <= free_until();
-    }
+    bool has_credit_for(size_t payload) const { return end_of_next(payload) <= free_until(); }
 
-    // How much of the ring must be backed for this record.
-    size_t backing_needed(size_t payload) const
-    {
-        return std::min<uint64_t>(head_ + record_size(payload) + kCacheLine, kSize);
-    }
+    // The position up to which the ring must be backed for this record.
+    uint64_t backing_needed(size_t payload) const { return end_of_next(payload) + kCacheLine; }
 
-    size_t backed() const { return backed_; }
+    uint64_t backed_until() const { return backed_until_; }
 
-    void set_backed(size_t bytes)
+    void set_backed_until(uint64_t position)
     {
-        backed_ = bytes;
+        backed_until_ = position;
         update_limit();
     }
 
-    // Starts the next lap if the record would cross the end of this one. Says whether it now fits.
+    // Starts the next lap if the record, which must be backed, would cross the end of this one.
+    // Says whether it now fits.
     bool wrap_for(size_t payload)
     {
         const uint64_t lap_end = end_of_lap(head_);
@@ -120,12 +121,19 @@ private:
         return slot;
     }
 
+    uint64_t end_of_next(size_t payload) const
+    {
+        const uint64_t lap_end = end_of_lap(head_);
+        const size_t bytes = record_size(payload);
+        return (head_ + bytes > lap_end ? lap_end : head_) + bytes;
+    }
+
     // The slack keeps both the scrubbing and the prefetch off lines that are still unread.
     uint64_t free_until() const { return credit_ + kSize - kPrefetchDistance - kCacheLine; }
 
     void update_limit()
     {
-        limit_ = std::min(free_until(), backed_ < kSize ? backed_ - kCacheLine : end_of_lap(head_));
+        limit_ = std::min({free_until(), backed_until_ - kCacheLine, end_of_lap(head_)});
     }
 
     std::byte *memory_;
@@ -133,7 +141,7 @@ private:
     uint64_t limit_ = 0;
     uint64_t scrub_until_ = 0; // a lap after the last long record
     uint64_t credit_ = 0;
-    size_t backed_ = 0;
+    uint64_t backed_until_ = 0;
     Series series_;
 };
 

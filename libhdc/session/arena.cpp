@@ -1,24 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "session/arena.hpp"
 
+#include "base/mapping.hpp"
+
 #include <algorithm>
 
 namespace hdc {
 
-std::optional<size_t> Arena::find(size_t size) const
+std::optional<size_t> Arena::find(size_t size, size_t alignment) const
 {
-    for (const Extent &extent : free_)
-        if (extent.end - extent.start >= size)
-            return extent.start;
+    for (const Gap &gap : free_)
+        if (const size_t start = round_up(gap.start, alignment); start + size <= gap.end)
+            return start;
     return std::nullopt;
 }
 
 void Arena::take(size_t start, size_t size)
 {
-    const auto extent = std::ranges::find(free_, start, &Extent::start);
-    extent->start += size;
-    if (extent->start == extent->end)
-        free_.erase(extent);
+    const auto gap = std::ranges::upper_bound(free_, start, {}, &Gap::end);
+    const Gap before{gap->start, start};
+    gap->start = start + size;
+    const auto next = gap->start == gap->end ? free_.erase(gap) : gap;
+    if (before.start < before.end)
+        free_.insert(next, before);
 }
 
 void Arena::prepare_for(size_t pieces)
@@ -30,7 +34,7 @@ void Arena::prepare_for(size_t pieces)
 void Arena::give_back(size_t start, size_t size)
 {
     const size_t end = start + size;
-    const auto next = std::ranges::lower_bound(free_, end, {}, &Extent::start);
+    const auto next = std::ranges::lower_bound(free_, end, {}, &Gap::start);
     const bool joins_next = next != free_.end() && next->start == end;
     const bool joins_previous = next != free_.begin() && std::prev(next)->end == start;
     if (joins_previous) {

@@ -3,7 +3,6 @@
 
 #include <cstddef>
 #include <optional>
-#include <span>
 #include <vector>
 
 namespace hdc {
@@ -12,25 +11,24 @@ namespace hdc {
 // reused while they are still in cache.
 class Arena {
 public:
-    struct Extent {
+    Arena() = default;
+    explicit Arena(size_t size) : free_{{0, size}} {}
+
+    // Where take() can place `size` bytes. The alignment is a power of two.
+    std::optional<size_t> find(size_t size, size_t alignment = 1) const;
+    void take(size_t start, size_t size);
+
+    // After this, nothing allocates while at most `pieces` are taken.
+    void prepare_for(size_t pieces);
+    void give_back(size_t start, size_t size);
+
+private:
+    struct Gap {
         size_t start;
         size_t end;
     };
 
-    explicit Arena(size_t size) : free_{{0, size}} {}
-
-    // Where take() would place `size` bytes.
-    std::optional<size_t> find(size_t size) const;
-    void take(size_t start, size_t size);
-
-    // After this, give_back() does not allocate while at most `pieces` are taken.
-    void prepare_for(size_t pieces);
-    void give_back(size_t start, size_t size);
-
-    std::span<const Extent> free_extents() const { return free_; }
-
-private:
-    std::vector<Extent> free_; // in order, and never adjacent
+    std::vector<Gap> free_; // in order, and never adjacent
 };
 
 } // namespace hdc

@@ -4,14 +4,18 @@
 namespace hdc {
 namespace {
 
-// Memory is committed and given back in these.
-constexpr size_t kChunk = kLargestPage;
+constexpr size_t kLeastUnreadCopies = 2;
+constexpr size_t kLeastUnreadLoans = 4;
+constexpr size_t kLeastLoanWindow = 16 * kMiB;
 
 } // namespace
 
 BlockPool::BlockPool(Channel &channel)
-    : channel_(channel), bulk_size_(bulk_size_for(channel.settings.max_message_size)),
-      arena_(bulk_size_), tokens_(channel.info.id)
+    : channel_(channel), capacity_(capacity_for(channel.settings.max_message_size)),
+      windows_{{channel.settings.send_window, kLeastUnreadCopies, channel.peer.blocks_taken[0]},
+               {std::max(channel.settings.send_window, kLeastLoanWindow), kLeastUnreadLoans,
+                channel.peer.blocks_taken[1]}},
+      extents_(*channel.link), tokens_(channel.info.id)
 {
 }
 
@@ -20,125 +24,111 @@ Result<bool> BlockPool::make_room(size_t size, bool rotate)
     if (has_idle(size, rotate))
         return true;
     const size_t bytes = footprint(size);
-    std::optional<size_t> start = find_place(bytes);
     // A stream of one size may grow to a whole round. Otherwise fresh memory is the last resort.
     const bool streaming = std::exchange(last_carved_, bytes) == bytes && (rotate || !conversing());
-    if (start && streaming && *start + bytes <= kCollectInterval)
-        std::ignore = commit(*start, *start + bytes);
-    if (!start || !committed(*start, *start + bytes)) {
-        HDC_TRY(collect_or_fail());
+    if (streaming && extents_.bytes() + bytes <= kCollectInterval && !short_of_memory_ &&
+        within_capacity(bytes) && !extents_.find(bytes))
+        short_of_memory_ = !extents_.grow(bytes, SIZE_MAX, cgroup::Demand::optional);
+    if (!fits_without_growing(bytes)) {
+        HDC_TRY(hear_from_peer());
         if (has_idle(size))
             return true;
-        start = find_place(bytes);
-        if (!start && with_peer_ == 0)
-            return fail_plainly(ENOBUFS, "this end's own loans leave no room for another block");
-        if (!start)
+        if (!fits_without_growing(bytes) && !HDC_TRY(grow(bytes)))
             return false;
-        HDC_TRY(commit(*start, *start + bytes));
     }
-    if (unused_.empty())
-        add_block();
-    const uint16_t index = unused_.pop();
-    arena_.take(*start, bytes);
-    blocks_[index] = {.offset = *start, .footprint = bytes};
-    idle_.push(index);
+    carve(bytes);
     return true;
 }
 
-Result<bool> BlockPool::window_admits(size_t size)
+// False if the caller has to wait for the peer. The windows shrink to what the process can afford.
+Result<bool> BlockPool::grow(size_t bytes)
 {
-    if (bytes_sent_ - bytes_taken_ <= window_for(size))
-        return true;
-    bytes_taken_ = channel_.peer.block_bytes_taken.load(std::memory_order_acquire);
-    if (bytes_taken_ > bytes_sent_)
-        return channel_.protocol_error("it claims to have taken blocks that were never sent");
-    if (bytes_sent_ - bytes_taken_ <= window_for(size))
+    if (!within_capacity(bytes) && with_peer_ == 0)
+        return fail(ENOBUFS,
+                    "this end's own loans leave no room for %zu bytes among its %d blocks and %zu "
+                    "bytes; send or return some, or raise max_message_size",
+                    bytes, HDC_MAX_BLOCKS, capacity_);
+    if (must_wait(bytes))
+        return false;
+    const size_t most = window(BlockKind::lent).bytes_for(std::max(bytes, extents_.largest()));
+    const Result<> grown = extents_.grow(
+        bytes, most,
+        unread_messages() < kLeastUnreadCopies ? cgroup::Demand::needed : cgroup::Demand::optional);
+    short_of_memory_ = !grown;
+    if (!grown && unread_messages() == 0)
+        return Failure(grown.error());
+    return grown.has_value();
+}
+
+// For a block that fits in no extent.
+bool BlockPool::must_wait(size_t bytes)
+{
+    return within_capacity(bytes) ? short_of_memory_ && unread_messages() > 0 : with_peer_ > 0;
+}
+
+Result<bool> BlockPool::window_admits(BlockKind kind, size_t size)
+{
+    if (window_has_room(kind, size))
         return true;
     // There is time to spare, and a faulty peer should not be waited for.
-    HDC_TRY(collect_or_fail());
-    return false;
+    HDC_TRY(hear_from_peer());
+    return window_has_room(kind, size);
 }
 
-bool BlockPool::window_full(size_t size) const
+bool BlockPool::would_wait(BlockKind kind, size_t size)
 {
-    const uint64_t taken = channel_.peer.block_bytes_taken.load(std::memory_order_acquire);
-    return taken <= bytes_sent_ && bytes_sent_ - taken > window_for(size);
+    if (!refresh_windows() || !collect())
+        return false;
+    return !window_has_room(kind, size) ||
+           (!has_idle(size) && !fits_without_growing(footprint(size)) &&
+            must_wait(footprint(size)));
 }
 
-bool BlockPool::exhausted(size_t size)
+Result<> BlockPool::hear_from_peer()
 {
-    return collect() && with_peer_ > 0 && !has_idle(size) && !find_place(footprint(size));
-}
-
-Result<> BlockPool::collect_or_fail()
-{
+    if (!refresh_windows())
+        return channel_.protocol_error("it claims to have taken blocks that were never sent");
     if (!collect())
         return channel_.protocol_error("it released a block that it does not hold");
     return {};
 }
 
-void BlockPool::trim()
+void BlockPool::trim(const Trim &trim)
 {
-    if (chunk_committed_.empty() || !collect())
+    short_of_memory_ = false;
+    if (extents_.bytes() == 0 || !collect())
         return;
     dissolve_idle();
-    for (const Arena::Extent &extent : arena_.free_extents()) {
-        const size_t first = round_up(extent.start, kChunk) / kChunk;
-        const size_t end = std::min(extent.end / kChunk, chunk_committed_.size());
-        if (first >= end)
-            continue;
-        channel_.link->discard(bulk_ + first * kChunk, (end - first) * kChunk);
-        for (size_t chunk = first; chunk < end; chunk++)
-            chunk_committed_[chunk] = false;
-        committed_prefix_ = std::min(committed_prefix_, first * kChunk);
-    }
+    extents_.trim(trim);
 }
 
-Result<> BlockPool::commit(size_t start, size_t end)
-{
-    if (committed(start, end))
-        return {};
-    HDC_TRY(channel_.link->map_bulk(Side::own, bulk_size_));
-    bulk_ = channel_.link->bulk(Side::own);
-    const size_t first = start / kChunk;
-    const size_t last = round_up(end, kChunk) / kChunk;
-    if (chunk_committed_.size() < last)
-        chunk_committed_.resize(last);
-    Result<> backed = channel_.link->commit(bulk_ + first * kChunk, (last - first) * kChunk);
-    if (!backed) {
-        // Keep neither the part that was backed nor idle blocks that press on the same limit.
-        trim();
-        return backed;
-    }
-    for (size_t chunk = first; chunk < last; chunk++)
-        chunk_committed_[chunk] = true;
-    while (committed_prefix_ / kChunk < chunk_committed_.size() &&
-           chunk_committed_[committed_prefix_ / kChunk])
-        committed_prefix_ += kChunk;
-    return {};
-}
-
-bool BlockPool::committed(size_t start, size_t end) const
-{
-    for (size_t at = std::max(start / kChunk * kChunk, committed_prefix_); at < end; at += kChunk)
-        if (at / kChunk >= chunk_committed_.size() || !chunk_committed_[at / kChunk])
-            return false;
-    return true;
-}
-
-std::optional<size_t> BlockPool::find_place(size_t bytes)
+bool BlockPool::within_capacity(size_t bytes)
 {
     dissolve_idle();
-    if (unused_.empty() && blocks_.size() == HDC_MAX_BLOCKS)
-        return std::nullopt;
-    return arena_.find(bytes);
+    return (!unused_.empty() || blocks_.size() < HDC_MAX_BLOCKS) &&
+           carved_bytes_ + bytes <= capacity_;
+}
+
+void BlockPool::carve(size_t bytes)
+{
+    if (unused_.empty())
+        add_block();
+    const OwnExtents::Spot spot = *extents_.find(bytes);
+    std::byte *data = extents_.take(spot, bytes);
+    const uint16_t index = unused_.pop();
+    blocks_[index] = {
+        .data = data, .footprint = bytes, .place = extents_.place(spot), .spot = spot};
+    carved_bytes_ += bytes;
+    idle_.push(index);
 }
 
 void BlockPool::dissolve_idle()
 {
     while (!idle_.empty()) {
         const uint16_t index = idle_.pop();
-        arena_.give_back(blocks_[index].offset, blocks_[index].footprint);
+        const Block &block = blocks_[index];
+        extents_.give_back(block.spot, block.footprint, block.used_at);
+        carved_bytes_ -= block.footprint;
         unused_.push(index);
     }
 }
@@ -147,7 +137,6 @@ void BlockPool::dissolve_idle()
 void BlockPool::add_block()
 {
     const size_t index = blocks_.size();
-    arena_.prepare_for(index + 1);
     unused_.prepare_for(index + 1);
     idle_.prepare_for(index + 1);
     groups_.resize(index / kBlocksPerGroup + 1);

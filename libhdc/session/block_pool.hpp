@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "session/arena.hpp"
 #include "session/block_table.hpp"
 #include "session/channel.hpp"
+#include "session/own_extents.hpp"
+#include "session/send_window.hpp"
 
 #include <bit>
 
@@ -30,12 +31,16 @@ public:
 
     Result<bool> make_room(size_t size, bool rotate = false);
 
+    // Says when the blocks that are taken from now on were used.
+    void set_time(int64_t now) { now_ = now; }
+
     [[gnu::always_inline]] void take(size_t size, hdc_loan &loan)
     {
         const size_t index = idle_.pop();
         Block &block = blocks_[index];
         taken_since_collect_ += std::max(block.footprint, kLeastCharge);
-        loan.data = bulk_ + block.offset;
+        block.used_at = now_;
+        loan.data = block.data;
         loan.size = block.size = size;
         loan.token = block.token = tokens_.issue(index);
     }
@@ -44,7 +49,7 @@ public:
     {
         const size_t index = Tokens::index_of(loan.token);
         return loan.token != 0 && index < blocks_.size() && blocks_[index].token == loan.token &&
-               blocks_[index].size == loan.size && bulk_ + blocks_[index].offset == loan.data;
+               blocks_[index].size == loan.size && blocks_[index].data == loan.data;
     }
 
     void give_back(const hdc_loan &loan)
@@ -53,31 +58,43 @@ public:
         idle_.push(Tokens::index_of(loan.token));
     }
 
-    // Ends a loan too. A copied message counts against the send window.
-    [[gnu::always_inline]] BlockNote mark_sent(const hdc_loan &loan, size_t size, bool copied)
+    // Ends a loan too. All of the block counts against the window, however much of it is sent.
+    [[gnu::always_inline]] BlockNote mark_sent(const hdc_loan &loan, size_t size, BlockKind kind)
     {
         const size_t index = Tokens::index_of(loan.token);
-        blocks_[index].token = 0;
+        Block &block = blocks_[index];
+        block.token = 0;
         groups_[index / kBlocksPerGroup].with_peer |= 1ULL << index % kBlocksPerGroup;
         with_peer_++;
         received_ = received();
-        bytes_sent_ += copied ? size : 0;
-        return {blocks_[index].offset, static_cast<uint32_t>(size), static_cast<uint16_t>(index),
-                copied};
+        window(kind).add(block.size);
+        return {.place = block.place,
+                .offset = block.spot.offset,
+                .size = static_cast<uint32_t>(size),
+                .index = static_cast<uint16_t>(index),
+                .extent = block.spot.extent,
+                .charge = static_cast<uint32_t>(block.size) & INT32_MAX,
+                .lent = kind == BlockKind::lent};
     }
 
     // Whether this end has received anything since it last handed over a block.
     [[gnu::always_inline]] bool conversing() const { return received() != received_; }
 
-    // Whether the peer is far enough along for another copied message.
-    Result<bool> window_admits(size_t size);
+    // Whether the peer is far enough along for another block. The second also checks its claims.
+    [[gnu::always_inline]] bool window_has_room(BlockKind kind, size_t size)
+    {
+        SendWindow &own = window(kind);
+        return own.admits(size) || (own.refresh() && own.admits(size));
+    }
 
-    // Whether window_admits() and make_room() would say no, rather than say yes or fail. Neither
+    Result<bool> window_admits(BlockKind kind, size_t size);
+
+    // Whether window_admits() or make_room() would say no, rather than say yes or fail. It neither
     // allocates nor commits memory.
-    bool window_full(size_t size) const;
-    bool exhausted(size_t size);
+    bool would_wait(BlockKind kind, size_t size);
 
-    void trim();
+    size_t committed_bytes() const { return extents_.bytes(); }
+    void trim(const Trim &trim);
 
 private:
     // A stream goes round this much memory, or 1024 small blocks. Writing is faster once a block
@@ -86,11 +103,14 @@ private:
     static constexpr size_t kLeastCharge = kCollectInterval / 1024;
     static constexpr size_t kBlocksPerGroup = 64;
 
-    struct Block {
-        size_t offset = 0;
+    struct alignas(kCacheLine) Block {
+        std::byte *data = nullptr;
         size_t footprint = 0;
         size_t size = 0;
         uint64_t token = 0; // nonzero while lent
+        int64_t used_at = kAtOnce;
+        ExtentPlace place{};
+        OwnExtents::Spot spot{};
     };
 
     // One bit for each block.
@@ -99,15 +119,20 @@ private:
         uint64_t returned = 0; // the peer's bits, as last seen
     };
 
+    // OwnExtents starts a footprint of a page or more on a page.
     static constexpr size_t footprint(size_t size)
     {
-        return round_up(std::max<size_t>(size, 1), kFalseSharingRange);
+        constexpr size_t kSmallestPage = 4 * kKiB;
+        return round_up(std::max<size_t>(size, 1),
+                        size < kSmallestPage ? kFalseSharingRange : kSmallestPage);
     }
 
-    // How many bytes may lie unread ahead of a copied message.
-    size_t window_for(size_t size) const
+    SendWindow &window(BlockKind kind) { return windows_[std::to_underlying(kind)]; }
+    bool refresh_windows() { return windows_[0].refresh() && windows_[1].refresh(); }
+
+    size_t unread_messages() const
     {
-        return std::max(channel_.settings.send_window, 2 * size) - size;
+        return windows_[0].unread_messages() + windows_[1].unread_messages();
     }
 
     uint64_t received() const { return read_counter(channel_.own.recv.messages); }
@@ -136,30 +161,37 @@ private:
         return true;
     }
 
-    Result<> collect_or_fail();
-    std::optional<size_t> find_place(size_t bytes);
+    Result<> hear_from_peer();
+
+    // These give up the idle blocks first.
+    bool within_capacity(size_t bytes);
+    bool fits_without_growing(size_t bytes)
+    {
+        return within_capacity(bytes) && extents_.find(bytes);
+    }
+    bool must_wait(size_t bytes);
+    Result<bool> grow(size_t bytes);
+
+    void carve(size_t bytes);
     void dissolve_idle();
-    Result<> commit(size_t start, size_t end);
-    bool committed(size_t start, size_t end) const;
     void add_block();
 
     Channel &channel_;
-    const size_t bulk_size_;
-    Arena arena_;
+    const size_t capacity_;
+    SendWindow windows_[2];
+    OwnExtents extents_;
     Tokens tokens_;
-    std::byte *bulk_ = nullptr;
     std::vector<Block> blocks_;
     std::vector<Group> groups_;
     IndexStack idle_;
     IndexStack unused_; // entries of blocks_ that have no memory
     size_t with_peer_ = 0;
+    size_t carved_bytes_ = 0;
     size_t last_carved_ = 0;
     size_t taken_since_collect_ = 0;
     uint64_t received_ = 0;
-    uint64_t bytes_sent_ = 0;
-    uint64_t bytes_taken_ = 0;
-    std::vector<bool> chunk_committed_;
-    size_t committed_prefix_ = 0;
+    int64_t now_ = kRecently;
+    bool short_of_memory_ = false; // the latest growth failed, and no trim has come since
 };
 
 } // namespace hdc

@@ -33,7 +33,9 @@ public:
     }
 
     bool empty() const { return count_ == 0; }
-    uint16_t top() const { return indices_[count_ - 1]; }
+    size_t size() const { return count_; }
+    uint16_t top() const { return below_top(0); }
+    uint16_t below_top(size_t depth) const { return indices_[count_ - 1 - depth]; }
     uint16_t pop() { return indices_[--count_]; }
     void push(size_t index) { indices_[count_++] = static_cast<uint16_t>(index); }
 

@@ -17,6 +17,29 @@ Failure Channel::failure(int state)
     }
 }
 
+// This end's own hang-up can look like the peer's, and then the exchange fails. It pairs with the
+// first load in state().
+int Channel::note_peers_end(int reason) const
+{
+    uint32_t known = 0;
+    return ending_.compare_exchange_strong(known, reason << kPeersEndShift) ? reason
+                                                                            : reason_in(known);
+}
+
+bool Channel::end(int reason)
+{
+    for (uint32_t known = ending_; known >> kPeersEndShift || known == 0;)
+        if (ending_.compare_exchange_weak(known, reason))
+            return true;
+    return false;
+}
+
+void Channel::end_receiving()
+{
+    if (uint32_t known = ending_; !(known & kEndedMask))
+        ending_.compare_exchange_strong(known, known | known >> kPeersEndShift);
+}
+
 Failure Channel::protocol_error(const char *what)
 {
     if (end(EPROTO))

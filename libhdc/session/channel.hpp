@@ -9,6 +9,8 @@
 
 namespace hdc {
 
+class Direction;
+
 // What the two directions of a session share. Any thread may call it.
 //
 // The peer rings the link's one descriptor both for messages and for room. The user's two
@@ -23,36 +25,38 @@ public:
     {
     }
 
-    // Nonzero once this end has shut down or has found the peer faulty.
-    int ended() const { return ended_.load(std::memory_order_relaxed); }
+    // Nonzero once this end has shut down, has found the peer faulty, or has reported the peer's
+    // end after its last message.
+    int ended() const { return ending_.load(std::memory_order_relaxed) & kEndedMask; }
+
+    // The same, and from when the peer's end is first seen.
+    uint32_t ending() const { return ending_.load(std::memory_order_relaxed); }
 
     // 0 while both ends are there, else the errno value that says why not. Every message of a peer
-    // that is reported gone is visible to the caller.
+    // that is reported gone is visible to the caller, and the peer cannot take its end back.
     [[gnu::always_inline]] int state() const
     {
-        if (const int own_reason = ended())
-            return own_reason;
+        if (const uint32_t known = ending_.load(std::memory_order_acquire))
+            return reason_in(known);
         // A closing peer sets its flag before it hangs up, so read them in the other order.
         const bool gone = peer_gone.load(std::memory_order_acquire);
         const uint32_t request = peer.data_request.load(std::memory_order_acquire);
         if (request & ~doorbell::kKnownBits)
             return EPROTO;
         if (request & doorbell::kClosed)
-            return EPIPE;
-        // This end's own hang-up can look like the peer's.
-        return gone ? ended() ?: ECONNRESET : 0;
+            return note_peers_end(EPIPE);
+        return gone ? note_peers_end(ECONNRESET) : 0;
     }
 
     // Turns a state other than 0 into a failure. EPROTO ends the session for good.
     [[gnu::cold]] Failure failure(int state);
     [[gnu::cold]] Failure protocol_error(const char *what);
 
-    // False if the session had ended here already.
-    bool end(int reason)
-    {
-        int none = 0;
-        return ended_.compare_exchange_strong(none, reason);
-    }
+    // False if this end had shut down or found the peer faulty already.
+    bool end(int reason);
+
+    // Call when the ring is empty after a state other than 0. Nothing is received from then on.
+    void end_receiving();
 
     // Tells the peer where this thread runs, and returns what it was told.
     uint32_t publish_cpu()
@@ -84,6 +88,7 @@ public:
     const Settings settings;
     const hdc_session_info info;
     const Origin origin;
+    Direction *directions[2]{};
     Poller main_descriptor;
     Poller room_descriptor;
     ObserverSlot observer;
@@ -96,7 +101,18 @@ private:
         return *reinterpret_cast<Control *>(link.front(side) + kControlOffset);
     }
 
-    std::atomic<int> ended_ = 0;
+    // The low half of `ending_` is ended(), and the high half the peer's end as first seen.
+    static constexpr int kPeersEndShift = 16;
+    static constexpr uint32_t kEndedMask = (1 << kPeersEndShift) - 1;
+
+    static int reason_in(uint32_t ending)
+    {
+        return static_cast<int>(ending & kEndedMask ?: ending >> kPeersEndShift);
+    }
+
+    [[gnu::cold]] int note_peers_end(int reason) const;
+
+    mutable std::atomic<uint32_t> ending_ = 0;
 };
 
 } // namespace hdc

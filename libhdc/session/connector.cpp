@@ -2,19 +2,19 @@
 #include "session/connector.hpp"
 
 #include "base/sleep.hpp"
-#include "endpoint/handshake.hpp"
 #include "session/listener.hpp"
 
 namespace hdc {
 
-Connector::Connector(Address address, const Settings &settings, Connection listener,
-                     const Stopwatch &stopwatch)
-    : address_(std::move(address)), settings_(settings), listener_(std::move(listener)),
-      stopwatch_(stopwatch)
+Connector::Connector(Address address, const Settings &settings, handshake::Kind kind,
+                     Connection listener, const Stopwatch &stopwatch)
+    : address_(std::move(address)), settings_(settings), kind_(kind),
+      listener_(std::move(listener)), stopwatch_(stopwatch)
 {
 }
 
-Result<Connector> Connector::open(const char *name, const hdc_options *options, Deadline &deadline)
+Result<Connector> Connector::open(const char *name, const hdc_options *options, Deadline &deadline,
+                                  handshake::Kind kind)
 {
     Stopwatch stopwatch;
     const Settings settings = HDC_TRY(Settings::from(options));
@@ -22,17 +22,17 @@ Result<Connector> Connector::open(const char *name, const hdc_options *options, 
     Connection listener = HDC_TRY(Connection::dial(address, deadline));
     stopwatch.lap(stopwatch.reach);
 
-    Connector connector(std::move(address), settings, std::move(listener), stopwatch);
-    HDC_TRY(connector.offer(settings.backend));
+    Connector connector(std::move(address), settings, kind, std::move(listener), stopwatch);
+    HDC_TRY(connector.say_hello());
     return connector;
 }
 
 Result<std::unique_ptr<Session>> Connector::connect(const char *name, const hdc_options *options,
-                                                    Deadline &deadline)
+                                                    Deadline &deadline, handshake::Kind kind)
 {
-    Connector connector = HDC_TRY(open(name, options, deadline));
+    Connector connector = HDC_TRY(open(name, options, deadline, kind));
     const ScopeExit even_if_cancelled([&] {
-        connector.link_.reset();
+        connector.proposal_.reset();
         connector.listener_.release();
     });
     return connector.finish(deadline);
@@ -44,66 +44,64 @@ Result<int> Connector::fd()
     HDC_TRY(origin.check());
     if (!descriptor_) {
         Epoll epoll = HDC_TRY(Epoll::create());
-        if (link_)
+        if (proposal_)
             HDC_TRY(epoll.add(listener_.fd(), 0));
         descriptor_ = std::move(epoll);
     }
     return descriptor_->fd();
 }
 
-Result<> Connector::offer(hdc_backend backend)
+Result<> Connector::say_hello()
 {
-    link_.reset();
-    auto link = HDC_TRY(Link::create(backend, bulk_size_for(settings_.max_message_size)));
+    Link::Proposal proposal =
+        HDC_TRY(Link::propose(settings_.backend, bulk_size_for(settings_.max_message_size)));
     stopwatch_.lap(stopwatch_.allocate);
-    const int descriptor = link->offer();
-    const Result<> sent = handshake::send(
-        listener_, {.backend = link->backend(), .max_message_size = settings_.max_message_size},
-        {&descriptor, 1});
+    const Result<> sent =
+        handshake::send(listener_, {.kind = kind_,
+                                    .features = handshake::kFeatures,
+                                    .max_message_size = settings_.max_message_size,
+                                    .offer = proposal.offer});
     // A listener that has hung up may have left its reason behind.
     if (!failed_with(sent, EPIPE) && !failed_with(sent, ECONNRESET))
         HDC_TRY(sent);
     stopwatch_.lap(stopwatch_.handshake);
-    HDC_TRY(Session::prepare(*link));
+    if (proposal.link)
+        HDC_TRY(Session::prepare(*proposal.link));
     stopwatch_.lap(stopwatch_.map);
-    link_ = std::move(link);
+    proposal_ = std::move(proposal);
     return {};
 }
 
 Result<std::unique_ptr<Session>> Connector::finish(Deadline &deadline)
 {
     HDC_TRY(origin.check());
-    if (!link_)
+    if (!proposal_)
         return fail_plainly(EINVAL, "the connect has ended already");
-    auto session = await_reply(deadline);
-    if (!failed_with(session, EAGAIN) && !failed_with(session, ETIMEDOUT) &&
-        !failed_with(session, EINTR))
-        link_.reset();
-    return session;
+    const bool answered = HDC_TRY(await_readable(listener_.fd(), deadline));
+    stopwatch_.lap(stopwatch_.wait);
+    if (!answered)
+        return deadline.expired("the listener has not accepted");
+    // The listener may have a session by now, and has to hear of a failure here.
+    const ScopeExit ended([&] {
+        proposal_.reset();
+        if (listener_.fd() >= 0)
+            shutdown(listener_.fd(), SHUT_RDWR);
+    });
+    return conclude(HDC_TRY(handshake::receive_reply(listener_, kind_)));
 }
 
-Result<std::unique_ptr<Session>> Connector::await_reply(Deadline &deadline)
+Result<std::unique_ptr<Session>> Connector::conclude(handshake::Reply reply)
 {
-    for (;;) {
-        const bool answered = HDC_TRY(await_readable(listener_.fd(), deadline));
-        stopwatch_.lap(stopwatch_.wait);
-        if (!answered)
-            return deadline.expired("the listener has not accepted");
-        const handshake::Message reply = HDC_TRY(handshake::receive_reply(listener_));
-        if (reply.refusal == 0)
-            return conclude(reply.max_message_size);
-        const auto asked_for = static_cast<hdc_backend>(reply.backend);
-        if (!link_->can_switch_to(asked_for, settings_.backend))
-            return handshake::explain(reply);
-        HDC_TRY(offer(asked_for));
-    }
-}
-
-Result<std::unique_ptr<Session>> Connector::conclude(size_t max_message_size)
-{
-    Session::Parameters parameters{settings_, address_.name(), listener_.peer(), false};
-    parameters.settings.max_message_size = std::min(settings_.max_message_size, max_message_size);
-    auto session = std::make_unique<Session>(std::move(link_), parameters);
+    Session::Parameters parameters{settings_, address_.name(), listener_.peer(), false,
+                                   reply.message.detail};
+    size_t &limit = parameters.settings.max_message_size;
+    limit = std::min(limit, reply.message.max_message_size);
+    std::unique_ptr<Link> link =
+        HDC_TRY(Link::conclude(std::move(*proposal_), std::move(reply), bulk_size_for(limit)));
+    stopwatch_.lap(stopwatch_.handshake);
+    HDC_TRY(Session::prepare(*link));
+    stopwatch_.lap(stopwatch_.map);
+    auto session = std::make_unique<Session>(std::move(link), parameters);
     session->establish(listener_, stopwatch_);
     return session;
 }

@@ -9,11 +9,13 @@ namespace hdc {
 class Connector {
 public:
     // Waits only while the listener's backlog is full.
-    static Result<Connector> open(const char *name, const hdc_options *options, Deadline &deadline);
+    static Result<Connector> open(const char *name, const hdc_options *options, Deadline &deadline,
+                                  handshake::Kind kind = handshake::Kind::session);
 
     // Both steps in one.
-    static Result<std::unique_ptr<Session>> connect(const char *name, const hdc_options *options,
-                                                    Deadline &deadline);
+    static Result<std::unique_ptr<Session>>
+    connect(const char *name, const hdc_options *options, Deadline &deadline,
+            handshake::Kind kind = handshake::Kind::session);
 
     // May be repeated after EAGAIN, ETIMEDOUT and EINTR.
     Result<std::unique_ptr<Session>> finish(Deadline &deadline);
@@ -25,19 +27,19 @@ public:
 private:
     using Stopwatch = trace::Stopwatch<HDC_OP_CONNECT>;
 
-    Connector(Address address, const Settings &settings, Connection listener,
+    Connector(Address address, const Settings &settings, handshake::Kind kind, Connection listener,
               const Stopwatch &stopwatch);
 
-    Result<> offer(hdc_backend backend);
-    Result<std::unique_ptr<Session>> await_reply(Deadline &deadline);
-    Result<std::unique_ptr<Session>> conclude(size_t max_message_size);
+    Result<> say_hello();
+    Result<std::unique_ptr<Session>> conclude(handshake::Reply reply);
 
     Address address_;
     Settings settings_;
+    handshake::Kind kind_;
     Connection listener_;
     std::optional<Epoll> descriptor_;
     Stopwatch stopwatch_;
-    std::unique_ptr<Link> link_; // null once the connect has ended
+    std::optional<Link::Proposal> proposal_; // none once the connect has ended
 };
 
 } // namespace hdc

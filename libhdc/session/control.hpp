@@ -15,7 +15,7 @@ namespace hdc {
 // does hdcctl. All zeros is a valid start. Words that the peer reads on every message have cache
 // lines that rarely change.
 struct Control {
-    static constexpr uint64_t kMagic = 0x316c7274'63636468; // "hdcctrl1"
+    static constexpr uint64_t kMagic = 0x326c7274'63636468; // "hdcctrl2"
 
     bool closed() const { return data_request.load(std::memory_order_relaxed) & doorbell::kClosed; }
 
@@ -32,7 +32,7 @@ struct Control {
     // The room that this end, as a reader, has made. All are release stores.
     alignas(kFalseSharingRange) std::atomic<uint64_t> room_events; // changes after the three below
     std::atomic<uint64_t> credit;                                  // ring position finished with
-    std::atomic<uint64_t> block_bytes_taken;                       // copied ones, even if held
+    std::atomic<uint64_t> blocks_taken[2];                         // a tally for each BlockKind
     std::atomic<uint64_t> returned[HDC_MAX_BLOCKS / 64];           // a block's bit flips on release
 
     // Relaxed, and read only as statistics.
@@ -51,43 +51,6 @@ struct Control {
 constexpr size_t kControlOffset = kLinkHeaderSize;
 constexpr size_t kRingOffset = 2 * kKiB;
 static_assert(kControlOffset + sizeof(Control) <= kRingOffset);
-static_assert(kRingOffset + ring::kSize + ring::kPrefetchDistance <= kFrontSize);
-
-// The payload of a ring::Kind::block record.
-struct BlockNote {
-    uint64_t offset; // in the bulk, a multiple of the cache line
-    uint32_t size;
-    uint16_t index;
-    bool copied; // it counts against the send window
-
-    // Both move whole words, each once.
-    void store(std::byte *payload) const
-    {
-        auto *words = reinterpret_cast<volatile uint64_t *>(payload);
-        words[0] = offset;
-        words[1] = size | uint64_t{index} << 32 | uint64_t{copied} << 48;
-    }
-
-    static BlockNote load(const std::byte *payload)
-    {
-        const auto *words = reinterpret_cast<const volatile uint64_t *>(payload);
-        const uint64_t rest = words[1];
-        return {words[0], static_cast<uint32_t>(rest), static_cast<uint16_t>(rest >> 32),
-                rest >> 48 != 0};
-    }
-};
-
-// After the note in a ring::Kind::filling record: how much of the block is written. The writer
-// stores it with release ordering.
-inline std::atomic_ref<uint64_t> filled_bytes(const std::byte *payload)
-{
-    return std::atomic_ref(
-        *reinterpret_cast<uint64_t *>(const_cast<std::byte *>(payload) + sizeof(BlockNote)));
-}
-
-constexpr size_t bulk_size_for(size_t max_message_size)
-{
-    return std::max(4 * round_up(max_message_size, kLargestPage), 16 * kMiB);
-}
+static_assert(kRingOffset + ring::kSize <= kFrontSize);
 
 } // namespace hdc

@@ -31,10 +31,12 @@ Direction::Direction(Channel &channel, Role role)
       rung_at_(role == Role::sender ? channel.own.data_rung_at : channel.own.room_rung_at),
       peer_rung_at_(role == Role::sender ? channel.peer.room_rung_at : channel.peer.data_rung_at)
 {
+    channel.directions[std::to_underlying(role)] = this;
 }
 
 int64_t Direction::Wait::arm(Deadline &deadline)
 {
+    const int64_t trim_at = direction_.trim_session_if_due();
     const Guard guard(direction_.lock_, &deadline);
     if (!guard)
         return kAtOnce;
@@ -42,7 +44,7 @@ int64_t Direction::Wait::arm(Deadline &deadline)
     if (limit == kAtOnce || ready())
         return kAtOnce;
     count(direction_.stats_.sleeps);
-    return limit;
+    return std::min(limit, trim_at);
 }
 
 void Direction::answer_peer()
@@ -56,8 +58,62 @@ void Direction::answer_peer()
             channel_.link->ring(bell);
             count(stats_.wakeups);
             probed_at_ = bell == Bell::descriptor ? now : probed_at_;
+            trim_if_due(now);
         }
     }
+}
+
+// The other direction's own thread gets the first chance, since taking its lock slows it down.
+int64_t Direction::trim_session_if_due()
+{
+    int64_t next = kNever;
+    for (Direction *each : channel_.directions)
+        if (each->trims_.running())
+            next = std::min(next, each->lock_and_trim_if_due(
+                                      now_ns(), (each == this ? 1 : 2) * TrimSchedule::kInterval));
+    return next;
+}
+
+int64_t Direction::lock_and_trim_if_due(int64_t now, int64_t interval)
+{
+    trims_.note_progress(messages(), now);
+    if (trims_.due(now, interval) || now >= trims_.wake_at()) {
+        Deadline unless_busy(1);
+        const Guard guard(lock_, &unless_busy);
+        if (!guard)
+            return now + interval;
+        trim(trims_.begin(now), now);
+    }
+    return trims_.wake_at();
+}
+
+void Direction::trim_if_due(int64_t now)
+{
+    if (!trims_.running())
+        return;
+    trims_.note_progress(messages(), now);
+    if (trims_.due(now))
+        trim(trims_.begin(now), now);
+}
+
+void Direction::trim_now(Deadline deadline)
+{
+    if (!trims_.running())
+        return;
+    if (const Guard guard(lock_, &deadline); guard)
+        trim(Trim::everything(), now_ns());
+}
+
+void Direction::trim(const Trim &trim, int64_t now)
+{
+    trims_.finish(now, give_back_unused(trim));
+}
+
+void Direction::schedule_trims()
+{
+    if (trims_.start())
+        if (Observer *member = channel_.observer.get())
+            member->ask_for_trims();
 }
 
 void Direction::probe_if_idle(uint64_t progress)

@@ -3,11 +3,18 @@
 
 #include "base/biased_lock.hpp"
 #include "session/channel.hpp"
+#include "session/registry.hpp"
+#include "session/trim.hpp"
 #include "trace/stopwatch.hpp"
 #include "wait/pacer.hpp"
 #include "wait/waiter.hpp"
 
 namespace hdc {
+
+inline bool is_lack_of_memory(const Result<> &result)
+{
+    return failed_with(result, ENOMEM) || failed_with(result, EDQUOT);
+}
 
 // What sending and receiving have in common: a lock, counters, one doorbell to sleep on and another
 // to answer.
@@ -32,6 +39,11 @@ public:
             stopwatch.report({channel_.info.id, channel_.info.name, size, one_way_ns});
         }
     }
+
+    // Call these without a direction's lock. The first trims either direction if that is due, and
+    // returns the moment at which to call it again. The second gives back all that is not in use.
+    int64_t trim_session_if_due();
+    void trim_now(Deadline deadline);
 
 protected:
     enum class Role { sender, receiver };
@@ -76,6 +88,7 @@ protected:
     //   bool give_up()         before a call fails for lack of time
     //   bool prepare(Wait &)   says what to wait for
     // Either returns false to try again at once. After a wait, `fast_path` gets the first try.
+    // A lack of memory is an error only once all sessions have given back what they can.
     template <class Self, class Stopwatch, class Attempt, class FastPath = std::false_type>
     [[gnu::always_inline]] Result<> retry(Self &self, Deadline &deadline, Stopwatch &stopwatch,
                                           Attempt attempt, FastPath fast_path = {});
@@ -83,6 +96,21 @@ protected:
     // As in Waitable, with the link's mark for the bell. The first runs under the lock.
     virtual int64_t arm_for_sleep(uint32_t &mark) = 0;
     virtual Result<> sleep(uint32_t mark, Deadline &until) = 0;
+
+    // The next three need the lock. The first says whether memory is left for a later trim.
+    virtual bool give_back_unused(const Trim &trim) = 0;
+
+    // Call after taking memory that could go unused.
+    void schedule_trims();
+    void trim_if_due(int64_t now);
+
+    // Call when the ring's position has moved on.
+    void trim_once_a_lap(uint64_t position)
+    {
+        if (const uint64_t lap = position / ring::kSize;
+            std::exchange(lap_, lap) != lap && trims_.running())
+            trim_if_due(now_ns());
+    }
 
     // Call after progress that the peer may be waiting for.
     [[gnu::always_inline]] void wake_peer()
@@ -106,9 +134,16 @@ protected:
     Channel &channel_;
     doorbell::Sleeper sleeper_;
     Waiter waiter_;
+    TrimSchedule trims_;
 
 private:
+    template <class Self, class Stopwatch, class Attempt, class FastPath>
+    [[gnu::always_inline]] Result<> attempt_and_wait(Self &self, Deadline &deadline,
+                                                     Stopwatch &stopwatch, Attempt attempt,
+                                                     FastPath fast_path, bool last_round);
     void answer_peer();
+    void trim(const Trim &trim, int64_t now);
+    int64_t lock_and_trim_if_due(int64_t now, int64_t interval);
     void record(const hdc_timing &timing, bool slow);
     [[gnu::cold]] Failure lock_timed_out(const Deadline &deadline);
 
@@ -117,6 +152,7 @@ private:
     const Relaxed<int64_t> &peer_rung_at_;
     int64_t probed_at_ = now_ns(CLOCK_MONOTONIC_COARSE);
     uint64_t progress_when_probed_ = 0;
+    uint64_t lap_ = 0;
 };
 
 template <class Self, class Stopwatch, class Attempt, class FastPath>
@@ -124,6 +160,23 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Stopwatch &stop
                                  Attempt attempt, FastPath fast_path)
 {
     HDC_TRY(channel_.origin.check());
+    for (bool last_round = false;; last_round = true) {
+        const Result<> outcome =
+            attempt_and_wait(self, deadline, stopwatch, attempt, fast_path, last_round);
+        if (outcome) [[likely]]
+            return {};
+        if (outcome.error().code == EAGAIN)
+            trim_session_if_due();
+        if (last_round || !is_lack_of_memory(outcome))
+            return outcome;
+        Registration::trim_all();
+    }
+}
+
+template <class Self, class Stopwatch, class Attempt, class FastPath>
+inline Result<> Direction::attempt_and_wait(Self &self, Deadline &deadline, Stopwatch &stopwatch,
+                                            Attempt attempt, FastPath fast_path, bool last_round)
+{
     bool stalled = false;
     for (Result<> waited;;) {
         Wait wait(*this);
@@ -132,8 +185,10 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Stopwatch &stop
             if (!guard) [[unlikely]]
                 return lock_timed_out(deadline);
             const Result<bool> done = attempt();
-            if (!done) [[unlikely]]
-                return counted(done.error());
+            if (!done) [[unlikely]] {
+                const Failure failure(done.error());
+                return last_round || !is_lack_of_memory(failure) ? counted(done.error()) : failure;
+            }
             if (*done) [[likely]]
                 return {};
             if (!waited)
@@ -154,6 +209,8 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Stopwatch &stop
         waited = waiter_.wait(wait, deadline, wait.hold_off_ns);
         if (!Stopwatch::kRunning && fast_path()) [[likely]]
             return {};
+        if (waiter_.policy() == HDC_WAIT_SPIN)
+            trim_session_if_due();
         stopwatch.lap(Self::kWaitingPhase);
     }
 }

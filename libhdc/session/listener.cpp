@@ -4,7 +4,8 @@
 #include "base/sleep.hpp"
 #include "endpoint/claim.hpp"
 #include "endpoint/epoll_keys.hpp"
-#include "endpoint/handshake.hpp"
+
+#include <cstdio>
 
 namespace hdc {
 namespace {
@@ -15,19 +16,20 @@ constexpr int kClientsPerDeadlineCheck = 2 * kBacklog;
 // Any other failure of a handshake is the client's doing, and no concern of the caller's.
 bool is_own_shortage(int code)
 {
-    return code == EMFILE || code == ENFILE || code == ENOMEM || code == EDQUOT || code == ENOSYS;
+    return code == EMFILE || code == ENFILE || code == ENOMEM || code == EDQUOT || code == EFBIG;
 }
 
 } // namespace
 
 Listener::Listener(Address address, Fd socket, SocketFile file, Epoll epoll,
-                   const Settings &settings)
+                   const Settings &settings, handshake::Kind kind, uint64_t detail)
     : clients(std::move(address), std::move(socket), std::move(file), std::move(epoll)),
-      settings_(settings)
+      settings_(settings), kind_(kind), detail_(detail)
 {
 }
 
-Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_options *options)
+Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_options *options,
+                                                 handshake::Kind kind, uint64_t detail)
 {
     const Settings settings = HDC_TRY(Settings::from(options));
     Address address = HDC_TRY(Address::parse(name, kSessionNames));
@@ -37,7 +39,8 @@ Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_opt
     SocketFile file(address);
     HDC_TRY(epoll.add(socket.get(), kListenerKey));
     return std::unique_ptr<Listener>(new Listener(std::move(address), std::move(socket),
-                                                  std::move(file), std::move(epoll), settings));
+                                                  std::move(file), std::move(epoll), settings, kind,
+                                                  detail));
 }
 
 Result<std::unique_ptr<Session>> Listener::accept(Deadline deadline)
@@ -67,18 +70,16 @@ Result<std::unique_ptr<Session>> Listener::serve(Connection client, Stopwatch &s
     if (session)
         return session;
     const int code = session.error().code;
-    if (is_own_shortage(code)) {
-        // Refusing a client that has gone replaces the error message.
-        const std::string reason = error_message();
-        handshake::refuse(client, code);
-        return fail(code, "%s", reason.c_str());
-    }
-    if (code == ENODEV)
-        handshake::refuse(client, code, Link::counteroffer(settings_.backend));
-    else if (code != EAGAIN)
-        handshake::refuse(client, code);
-    if (code == EAGAIN || code == ENODEV)
+    if (code == EAGAIN) {
         HDC_TRY(clients.postpone(std::move(client)));
+        return nullptr;
+    }
+    // Refusing a client that has gone replaces the error message.
+    char reason[kMessageCapacity];
+    std::snprintf(reason, sizeof reason, "%s", error_message());
+    handshake::refuse(client, code, kind_, Link::backends_for(settings_.backend));
+    if (is_own_shortage(code))
+        return fail(code, "%s", reason);
     return nullptr;
 }
 
@@ -86,21 +87,27 @@ Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Stopwatch &
 {
     if (!clients.address().admits(client.peer()))
         return fail_plainly(EACCES, "the client is another user");
-    handshake::Hello hello = HDC_TRY(handshake::receive_hello(client));
+    const handshake::Message hello = HDC_TRY(handshake::receive_hello(client, kind_));
     stopwatch.lap(stopwatch.reach);
 
+    Session::Parameters parameters{settings_, clients.address().name(), client.peer(), true,
+                                   detail_};
+    size_t &limit = parameters.settings.max_message_size;
+    limit = std::min(limit, hello.max_message_size);
     std::unique_ptr<Link> link =
-        HDC_TRY(Link::join(settings_.backend, hello.backend, std::move(hello.offer),
-                           bulk_size_for(hello.max_message_size)));
+        HDC_TRY(Link::answer(settings_.backend, hello.offer, bulk_size_for(limit)));
     stopwatch.lap(stopwatch.allocate);
     HDC_TRY(Session::prepare(*link));
     stopwatch.lap(stopwatch.map);
 
-    Session::Parameters parameters{settings_, clients.address().name(), client.peer(), true};
-    parameters.settings.max_message_size =
-        std::min(settings_.max_message_size, hello.max_message_size);
+    const handshake::Message reply{.kind = kind_,
+                                   .features = hello.features & handshake::kFeatures,
+                                   .max_message_size = limit,
+                                   .offer = {.backends = handshake::Offer::bit(link->backend())},
+                                   .detail = detail_};
+    const int memory = link->memory_for_peer();
     auto session = std::make_unique<Session>(std::move(link), parameters);
-    HDC_TRY(handshake::send(client, {.max_message_size = parameters.settings.max_message_size}));
+    HDC_TRY(handshake::send(client, reply, memory));
     session->establish(client, stopwatch);
     return session;
 }

@@ -12,7 +12,10 @@ constexpr const char *kSessionNames = "hdc";
 // The accepting side of the handshake. Any thread may call it, until one destroys it.
 class Listener {
 public:
-    static Result<std::unique_ptr<Listener>> open(const char *name, const hdc_options *options);
+    // The last two are for the handshake.
+    static Result<std::unique_ptr<Listener>> open(const char *name, const hdc_options *options,
+                                                  handshake::Kind kind = handshake::Kind::session,
+                                                  uint64_t detail = 0);
 
     Result<std::unique_ptr<Session>> accept(Deadline deadline);
 
@@ -23,12 +26,15 @@ public:
 private:
     using Stopwatch = trace::Stopwatch<HDC_OP_ACCEPT>;
 
-    Listener(Address address, Fd socket, SocketFile file, Epoll epoll, const Settings &settings);
+    Listener(Address address, Fd socket, SocketFile file, Epoll epoll, const Settings &settings,
+             handshake::Kind kind, uint64_t detail);
 
     Result<std::unique_ptr<Session>> serve(Connection client, Stopwatch &stopwatch);
     Result<std::unique_ptr<Session>> admit(Connection &client, Stopwatch &stopwatch);
 
     const Settings settings_;
+    const handshake::Kind kind_;
+    const uint64_t detail_;
 };
 
 } // namespace hdc

@@ -16,7 +16,7 @@ using State = ring::Record::State;
 
 Receiver::Receiver(Channel &channel)
     : Direction(channel, Role::receiver), ring_(channel.link->front(Side::peer) + kRingOffset),
-      credit_due_(kCreditBatch), views_(channel.info.id)
+      credit_due_(kCreditBatch), extents_(channel), views_(channel.info.id)
 {
 }
 
@@ -32,11 +32,13 @@ Receiver::Receiver(Channel &channel)
             return false;
         // The peer may have posted between the look and its end.
         record = ring_.peek();
-        if (record.state == State::absent)
+        if (record.state == State::absent) {
+            channel_.end_receiving();
             return channel_.failure(state);
+        }
     }
-    if (record.state == State::present && record.kind() == ring::Kind::block && bulk_.empty())
-        HDC_TRY(map_bulk());
+    if (record.state == State::present && record.kind() == ring::Kind::block)
+        HDC_TRY(map_block(record.payload));
     if (record.state == State::garbled || !decode(record, message)) [[unlikely]]
         return channel_.protocol_error("a record in its ring is garbled");
     return true;
@@ -99,21 +101,26 @@ void Receiver::copy_along(std::span<std::byte> buffer, Deadline &deadline, Early
 {
     const std::byte *payload = ring_.payload();
     Message coming;
-    if (deadline.immediate() || !channel_.may_poll() || !locate(BlockNote::load(payload), coming) ||
-        coming.bytes.size() > buffer.size())
+    if (deadline.immediate() || !channel_.may_poll() || !map_block(payload) ||
+        !locate(BlockNote::load(payload), coming) || coming.bytes.size() > buffer.size())
         return;
     if (copied.position != ring_.position())
         copied = {ring_.position(), 0};
-    for (int64_t progress_at = rough_ns(); ring_.is_filling(ring_.stamp());) {
+    // A faulty writer could trickle bytes. No honest one is slower than a byte in a nanosecond.
+    int64_t progress_at = rough_ns();
+    const int64_t give_up_at = progress_at + kLongestPiece + std::ssize(coming.bytes);
+    while (ring_.is_filling(ring_.stamp()) && !channel_.ended() && progress_at < give_up_at) {
         const size_t filled = std::min<uint64_t>(
             filled_bytes(payload).load(std::memory_order_acquire), coming.bytes.size());
         if (filled > copied.bytes) {
             ring::copy(&buffer[copied.bytes], &coming.bytes[copied.bytes], filled - copied.bytes);
             copied.bytes = filled;
             progress_at = rough_ns();
-        } else if (rough_ns() - progress_at > kLongestPiece || deadline.passed()) {
+        } else if (rough_ns() - progress_at > kLongestPiece) {
             return;
         }
+        if (deadline.passed())
+            return;
         cpu_relax();
     }
 }
@@ -133,8 +140,7 @@ ssize_t Receiver::try_copy_along(std::span<std::byte> buffer)
         std::exchange(followed_, ring_.position()) == ring_.position())
         return -1;
     EarlyCopy copied;
-    // No honest writer is slower than a byte in a nanosecond.
-    Deadline limit(kLongestPiece + static_cast<int64_t>(buffer.size()));
+    Deadline limit(-1);
     copy_along(buffer, limit, copied);
     Message message;
     if (!peek_fast(message) || message.bytes.size() > buffer.size())
@@ -185,8 +191,11 @@ Result<size_t> Receiver::next_size(Deadline deadline)
 Result<> Receiver::receive_view(Deadline deadline, hdc_view &view)
 {
     const auto take = [&](const Message &message) -> Result<bool> {
-        if (!views_.make_room(message.bytes.size(), message.block))
-            return fail(ENOBUFS, "%d views are held already", HDC_MAX_BLOCKS);
+        if (!views_.has_room(message.bytes.size(), bool(message.block))) {
+            HDC_TRY(views_.make_room(message.bytes.size(), bool(message.block)));
+            if (!trims_.running() && views_.worth_trimming())
+                schedule_trims();
+        }
         views_.hold(message.bytes, message.block, view);
         count(stats_.blocks_held);
         return true;
@@ -215,8 +224,10 @@ Receiver::Next Receiver::look()
     if (!channel_.ended() && ring_.peek().state != State::absent)
         return Next::message;
     caught_up_ = true;
-    if (over)
+    if (over) {
+        channel_.end_receiving();
         return Next::end;
+    }
     return ring_.is_filling(ring_.stamp()) ? Next::partial : Next::nothing;
 }
 
@@ -261,13 +272,18 @@ void Receiver::close()
     announce_room();
 }
 
-Result<> Receiver::map_bulk()
+Result<> Receiver::map_block(const std::byte *payload)
 {
-    const size_t size = bulk_size_for(channel_.settings.max_message_size);
     returned_.resize(std::size(channel_.own.returned));
-    HDC_TRY(channel_.link->map_bulk(Side::peer, size));
-    bulk_ = {channel_.link->bulk(Side::peer), size};
-    return {};
+    schedule_trims();
+    return extents_.map(BlockNote::load(payload));
+}
+
+bool Receiver::give_back_unused(const Trim &trim)
+{
+    extents_.trim(trim);
+    views_.trim(trim);
+    return !extents_.empty() || views_.worth_trimming();
 }
 
 void Receiver::give_credit()
@@ -277,6 +293,7 @@ void Receiver::give_credit()
     channel_.own.credit.store(credit_, std::memory_order_release);
     announce_room();
     sleeper_.note_progress(messages());
+    trim_once_a_lap(credit_);
     pause_if_trailing();
 }
 
@@ -297,8 +314,11 @@ bool Receiver::would_wait()
 
 int64_t Receiver::consult_pacer()
 {
-    return pacer_.hold_off_ns(messages(), ring_.position() + block_bytes_taken_,
-                              read_counter(channel_.own.send.messages));
+    return pacer_.hold_off_ns(
+        messages(),
+        ring_.position() +
+            (blocks_taken_[std::to_underlying(BlockKind::copied)] >> kTallyCountBits),
+        read_counter(channel_.own.send.messages));
 }
 
 bool Receiver::give_up()

@@ -4,6 +4,7 @@
 #include "ring/copy.hpp"
 #include "ring/reader.hpp"
 #include "session/direction.hpp"
+#include "session/peer_extents.hpp"
 #include "session/view_table.hpp"
 
 namespace hdc {
@@ -90,8 +91,9 @@ private:
 
     struct Message {
         std::span<const std::byte> bytes;
-        int block;
-        bool copied = false;
+        ViewTable::Block block;
+        BlockKind kind = BlockKind::lent;
+        uint32_t charge = 0;
         uint64_t stamp;
     };
 
@@ -117,14 +119,15 @@ private:
 
     Result<bool> peek(Message &message);
     inline bool peek_fast(Message &message);
-    inline bool locate(const BlockNote &note, Message &message) const;
+    inline bool locate(const BlockNote &note, Message &message);
     inline bool decode(const ring::Record &record, Message &message);
     inline void expect_another(const Message &message);
     inline void consume(const Message &message, bool keep_block);
     inline bool drop_view(const hdc_view &view);
     inline void return_block(unsigned block);
     inline void announce_room();
-    Result<> map_bulk();
+    Result<> map_block(const std::byte *payload);
+    bool give_back_unused(const Trim &trim) override;
     void give_credit();
     bool would_wait();
     int64_t consult_pacer();
@@ -142,10 +145,10 @@ private:
     uint64_t credit_ = 0;
     uint64_t kept_from_ = UINT64_MAX; // no credit is given past this; see advance()
     uint64_t room_events_ = 0;
-    uint64_t block_bytes_taken_ = 0;
+    uint64_t blocks_taken_[2]{};     // the private original of Control::blocks_taken
     uint64_t followed_ = UINT64_MAX; // the position that try_copy_along() tried last
     Relaxed<bool> caught_up_{false};
-    std::span<const std::byte> bulk_;
+    PeerExtents extents_;
     const std::byte *expected_[2] = {ring_.payload(), ring_.payload()}; // first and last byte
     Pacer pacer_;
     ViewTable views_;

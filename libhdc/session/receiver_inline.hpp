@@ -2,20 +2,22 @@
 #pragma once
 
 #include "session/receiver.hpp"
+#include "session/send_window.hpp"
 
 // The steps that every receive is made of, and the fast paths through them; see
 // sender_inline.hpp for what those are worth.
 namespace hdc {
 
-// False if the note points outside the peer's bulk, or that is not mapped yet.
-[[gnu::always_inline]] inline bool Receiver::locate(const BlockNote &note, Message &message) const
+// False if the note is garbled, or its extent is not mapped yet.
+[[gnu::always_inline]] inline bool Receiver::locate(const BlockNote &note, Message &message)
 {
-    if (note.index >= HDC_MAX_BLOCKS || note.offset % kCacheLine != 0 ||
-        note.offset >= bulk_.size() || note.size > bulk_.size() - note.offset) [[unlikely]]
+    const std::byte *start = extents_.locate(note);
+    if (!start || note.index >= HDC_MAX_BLOCKS || note.offset % kCacheLine != 0) [[unlikely]]
         return false;
-    message.bytes = {bulk_.data() + note.offset, note.size};
-    message.block = note.index;
-    message.copied = note.copied;
+    message.bytes = {start, note.size};
+    message.block = {note.index, note.extent};
+    message.kind = note.kind();
+    message.charge = note.charge;
     return true;
 }
 
@@ -23,7 +25,7 @@ namespace hdc {
 [[gnu::always_inline]] inline bool Receiver::decode(const ring::Record &record, Message &message)
 {
     message.stamp = record.stamp;
-    message.block = ViewTable::kNoBlock;
+    message.block = {};
     if (record.kind() == ring::Kind::message) {
         message.bytes = {record.payload, record.size()};
     } else if (record.kind() == ring::Kind::aligned) {
@@ -54,13 +56,12 @@ namespace hdc {
 // of a loan takes 1.4 to 1.6 times as long.
 [[gnu::always_inline]] inline void Receiver::expect_another(const Message &message)
 {
-    if (message.copied || ring::kind_of(message.stamp) == ring::Kind::aligned) {
+    if ((message.block && message.kind == BlockKind::copied) ||
+        ring::kind_of(message.stamp) == ring::Kind::aligned) {
         expected_[0] = expected_[1] = ring_.payload();
         return;
     }
-    const size_t step = message.block == ViewTable::kNoBlock
-                            ? ring::record_size(message.stamp & ring::kSizeMask)
-                            : 0;
+    const size_t step = message.block ? 0 : ring::record_size(message.stamp & ring::kSizeMask);
     expected_[0] = message.bytes.data() + step;
     expected_[1] = expected_[0] + message.bytes.size() - 1;
 }
@@ -70,11 +71,15 @@ namespace hdc {
     ring_.consume(message.stamp & ring::kSizeMask);
     count_message(message.bytes.size());
     expect_another(message);
-    if (message.block != ViewTable::kNoBlock && (message.copied || !keep_block)) {
-        if (!keep_block)
-            return_block(message.block);
-        block_bytes_taken_ += message.copied ? message.bytes.size() : 0;
-        channel_.own.block_bytes_taken.store(block_bytes_taken_, std::memory_order_release);
+    if (message.block) {
+        if (keep_block)
+            extents_.hold(message.block.extent);
+        else
+            return_block(message.block.index);
+        // Pairs with SendWindow::refresh().
+        const size_t kind = std::to_underlying(message.kind);
+        channel_.own.blocks_taken[kind].store(blocks_taken_[kind] += tally_of(message.charge),
+                                              std::memory_order_release);
         announce_room();
     }
     if (ring_.position() >= credit_due_) [[unlikely]]
@@ -103,7 +108,8 @@ namespace hdc {
 {
     const FastGuard entered(lock_);
     Message message;
-    if (!entered || !peek_fast(message) || !views_.has_room(message.bytes.size(), message.block))
+    if (!entered || !peek_fast(message) ||
+        !views_.has_room(message.bytes.size(), bool(message.block)))
         return false;
     views_.hold(message.bytes, message.block, view);
     count(stats_.blocks_held);
@@ -113,12 +119,13 @@ namespace hdc {
 
 [[gnu::always_inline]] inline bool Receiver::drop_view(const hdc_view &view)
 {
-    const int block = views_.release(view);
-    if (block == ViewTable::kNotHeld) [[unlikely]]
+    ViewTable::Block block;
+    if (!views_.release(view, block)) [[unlikely]]
         return false;
     count(stats_.blocks_held, -1);
-    if (block != ViewTable::kNoBlock) {
-        return_block(block);
+    if (block) {
+        extents_.release(block.extent);
+        return_block(block.index);
         announce_room();
     }
     return true;
@@ -138,7 +145,7 @@ namespace hdc {
     wait.prefetched[0] = expected_[0];
     wait.prefetched[1] = expected_[1];
     // After a block this end is likely to send one, and so to collect those that are back.
-    wait.prefetched[2] = bulk_.empty() ? wait.word : channel_.peer.returned;
+    wait.prefetched[2] = extents_.empty() ? wait.word : channel_.peer.returned;
     return ring_.means_empty(wait.seen);
 }
 

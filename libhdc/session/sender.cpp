@@ -5,9 +5,6 @@
 namespace hdc {
 namespace {
 
-// The ring's memory grows by this factor, from the rest of the first page.
-constexpr size_t kBackingGrowth = 4;
-
 // The peer does not ring when another thread of this end returns a loan.
 constexpr int64_t kOwnLoanCheckInterval = 10 * kMillisecond;
 
@@ -27,9 +24,9 @@ Failure stale_loan()
 
 Sender::Sender(Channel &channel)
     : Direction(channel, Role::sender),
-      ring_(channel.link->front(Side::own) + kRingOffset, page_size() - kRingOffset),
+      ring_(channel.link->front(Side::own) + kRingOffset, RingPages::first_bytes()),
       ring_limit_(std::min(ring::kMaxMessage, channel.settings.max_message_size)),
-      peer_gone_(channel.peer_gone), blocks_(channel)
+      peer_gone_(channel.peer_gone), ring_pages_(*channel.link), blocks_(channel)
 {
 }
 
@@ -68,7 +65,7 @@ template <class Stopwatch, class Fill>
 {
     hdc_loan loan;
     blocks_.take(size, loan);
-    post_block(loan, size, true, stopwatch, [&](ring::Reservation slot) {
+    post_block(loan, size, BlockKind::copied, stopwatch, [&](ring::Reservation slot) {
         size_t filled = 0;
         fill([&](const void *piece, size_t length) {
             const auto *from = static_cast<const std::byte *>(piece);
@@ -195,7 +192,7 @@ Result<> Sender::send_loan(const hdc_loan &loan, size_t size, Deadline deadline)
             if constexpr (std::remove_reference_t<decltype(stopwatch)>::kRunning)
                 stopwatch.add(stopwatch.room, std::exchange(loan_wait_ns_, 0));
             count(stats_.blocks_held, -1);
-            post_block(loan, size, false, stopwatch, [](ring::Reservation) {});
+            post_block(loan, size, BlockKind::lent, stopwatch, [](ring::Reservation) {});
             stopwatch.lap(stopwatch.post);
             wake_peer();
             stopwatch.lap(stopwatch.ring);
@@ -258,20 +255,34 @@ void Sender::arm_descriptor()
         channel_.room_descriptor.signal();
 }
 
-void Sender::trim()
+bool Sender::give_back_unused(const Trim &trim)
 {
-    const Guard guard(lock_);
-    blocks_.trim();
+    blocks_.trim(trim);
+    // A ring that is in use at all keeps its pages, or a slow stream would keep committing them.
+    if (int64_t used_at = kRecently;
+        ring_pages_.grown() && trim.takes(used_at) &&
+        ring_.take_credit(channel_.peer.credit.load(std::memory_order_acquire)))
+        ring_pages_.discard(ring_);
+    return blocks_.committed_bytes() > 0 || ring_pages_.grown();
 }
 
 Result<bool> Sender::find_room(Need need)
 {
     sleeper_.note_progress(messages());
+    // Before any room is found, which a trim could take away again.
+    if (need.kind == Need::Kind::record) {
+        trim_once_a_lap(ring_.head());
+    } else {
+        const int64_t now = now_ns(CLOCK_MONOTONIC_COARSE);
+        trim_if_due(now);
+        schedule_trims();
+        blocks_.set_time(now);
+    }
     switch (need.kind) {
     case Need::Kind::record:
         return make_ring_room(need.size);
     case Need::Kind::copied_block:
-        if (!HDC_TRY(blocks_.window_admits(need.size)) ||
+        if (!HDC_TRY(blocks_.window_admits(BlockKind::copied, need.size)) ||
             !HDC_TRY(make_ring_room(sizeof(BlockNote))))
             return false;
         // Rotating costs memory, and pays only while the peer is too busy to sleep.
@@ -279,6 +290,8 @@ Result<bool> Sender::find_room(Need need)
     case Need::Kind::loan:
         break;
     }
+    if (!HDC_TRY(blocks_.window_admits(BlockKind::lent, need.size)))
+        return false;
     return blocks_.make_room(need.size);
 }
 
@@ -289,12 +302,10 @@ Result<bool> Sender::make_ring_room(size_t payload)
     // Pairs with Receiver::give_credit(): the peer has finished reading up to there.
     if (!ring_.take_credit(channel_.peer.credit.load(std::memory_order_acquire)))
         return channel_.protocol_error("it claims to have read what was never sent");
-    if (const size_t needed = ring_.backing_needed(payload); needed > ring_.backed()) {
-        const size_t from = kRingOffset + ring_.backed();
-        const size_t wanted = std::max(kRingOffset + needed, kBackingGrowth * from);
-        const size_t to = round_up(std::min(wanted, kRingOffset + ring::kSize), page_size());
-        HDC_TRY(channel_.link->commit(channel_.link->front(Side::own) + from, to - from));
-        ring_.set_backed(to - kRingOffset);
+    if (ring_.backing_needed(payload) > ring_.backed_until()) {
+        HDC_TRY(ring_pages_.commit_for(ring_, payload));
+        if (ring_pages_.grown())
+            schedule_trims();
     }
     return ring_.wrap_for(payload);
 }
@@ -326,8 +337,10 @@ Result<> Sender::wake_and_check()
 
 Failure Sender::too_big(size_t size) const
 {
-    return fail(EMSGSIZE, "%zu bytes are more than the session's max_message_size of %zu", size,
-                channel_.settings.max_message_size);
+    return fail(EMSGSIZE,
+                "%zu bytes are more than the session's max_message_size of %zu; raise that option "
+                "at both ends, up to 1 GiB",
+                size, channel_.settings.max_message_size);
 }
 
 // A failure is no reason to wait, so whatever is wrong is left for the send to find.
@@ -341,9 +354,9 @@ bool Sender::would_wait()
         return false;
     if (unmet_.kind == Need::Kind::record)
         return ring_full(unmet_.size);
-    return (unmet_.kind == Need::Kind::copied_block &&
-            (blocks_.window_full(unmet_.size) || ring_full(sizeof(BlockNote)))) ||
-           blocks_.exhausted(unmet_.size);
+    if (unmet_.kind == Need::Kind::loan)
+        return blocks_.would_wait(BlockKind::lent, unmet_.size);
+    return blocks_.would_wait(BlockKind::copied, unmet_.size) || ring_full(sizeof(BlockNote));
 }
 
 int64_t Sender::arm_bell()

@@ -5,6 +5,7 @@
 #include "ring/writer.hpp"
 #include "session/block_pool.hpp"
 #include "session/direction.hpp"
+#include "session/ring_pages.hpp"
 
 namespace hdc {
 
@@ -79,14 +80,14 @@ public:
     // Zero while the peer is there and wants no attention.
     [[gnu::always_inline]] uint32_t needs_attention() const
     {
-        return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
+        return waker_.attention() | peer_gone_.load(std::memory_order_relaxed) | channel_.ending();
     }
 
     // Zero while the peer is not known to have gone. Ringing and probing can follow a post.
     [[gnu::always_inline]] uint32_t may_have_ended() const
     {
         return (waker_.attention() & ~(doorbell::kBells | doorbell::kUnfenced)) |
-               peer_gone_.load(std::memory_order_relaxed) | channel_.ended();
+               peer_gone_.load(std::memory_order_relaxed) | channel_.ending();
     }
 
     // The outcome of a post that has just been made.
@@ -94,8 +95,6 @@ public:
     {
         return waker_.attention() ? FastResult::sent_but_peer_waits : FastResult::sent;
     }
-
-    void trim();
 
     void await_sends_in_progress() { const Guard guard(lock_); }
 
@@ -126,7 +125,7 @@ private:
     template <class Stopwatch, class Fill>
     void post_in_ring(size_t size, Stopwatch &stopwatch, Fill fill);
     template <class Stopwatch, class Fill>
-    void post_block(const hdc_loan &loan, size_t size, bool copied, Stopwatch &stopwatch,
+    void post_block(const hdc_loan &loan, size_t size, BlockKind kind, Stopwatch &stopwatch,
                     Fill fill);
     template <class Stopwatch, class Fill>
     void post_copy_in_block(size_t size, Stopwatch &stopwatch, Fill fill);
@@ -135,6 +134,8 @@ private:
     Result<bool> make_room(Need need);
     Result<bool> find_room(Need need);
     Result<bool> make_ring_room(size_t payload);
+    inline bool note_time_of_loan();
+    bool give_back_unused(const Trim &trim) override;
     Result<> check_peer();
     Result<> wake_and_check();
     void probe_unless_armed();
@@ -153,6 +154,7 @@ private:
     const size_t ring_limit_;
     const std::atomic<uint32_t> &peer_gone_;
     ring::Copier copier_;
+    RingPages ring_pages_;
     BlockPool blocks_;
     uint64_t loan_wait_ns_ = 0; // timed waits for loans, which the next one sent reports
     Need unmet_{Need::Kind::record, 0};

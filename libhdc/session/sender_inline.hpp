@@ -26,10 +26,11 @@ template <class Stopwatch, class Fill>
 
 template <class Stopwatch, class Fill>
 [[gnu::always_inline]] inline void Sender::post_block(const hdc_loan &loan, size_t size,
-                                                      bool copied, Stopwatch &stopwatch, Fill fill)
+                                                      BlockKind kind, Stopwatch &stopwatch,
+                                                      Fill fill)
 {
     const ring::Reservation slot = ring_.reserve(sizeof(BlockNote));
-    blocks_.mark_sent(loan, size, copied).store(slot.payload());
+    blocks_.mark_sent(loan, size, kind).store(slot.payload());
     fill(slot);
     ring::Writer::post(slot, ring::Kind::block, sizeof(BlockNote), stopwatch.last_lap_ns());
     count_message(size);
@@ -47,11 +48,21 @@ template <class Fill>
     return sent();
 }
 
+// False if a trim is due. A sender that holds little memory is not worth a look at the clock.
+[[gnu::always_inline]] inline bool Sender::note_time_of_loan()
+{
+    const bool little = blocks_.committed_bytes() <= kMiB;
+    const int64_t now = little ? kRecently : now_ns(CLOCK_MONOTONIC_COARSE);
+    blocks_.set_time(now);
+    return little || !trims_.due(now);
+}
+
 [[gnu::always_inline]] inline bool Sender::try_take_loan_fast(size_t size, hdc_loan &loan)
 {
     const FastGuard entered(lock_);
     if (!entered || size > channel_.settings.max_message_size || needs_attention() ||
-        !blocks_.has_idle(size)) [[unlikely]]
+        !blocks_.window_has_room(BlockKind::lent, size) || !blocks_.has_idle(size) ||
+        !note_time_of_loan()) [[unlikely]]
         return false;
     blocks_.take(size, loan);
     count(stats_.blocks_held);
@@ -66,7 +77,7 @@ template <class Fill>
         needs_slow_path()) [[unlikely]]
         return FastResult::declined;
     trace::NoStopwatch<HDC_OP_SEND> stopwatch;
-    post_block(loan, size, false, stopwatch, [](ring::Reservation) {});
+    post_block(loan, size, BlockKind::lent, stopwatch, [](ring::Reservation) {});
     count(stats_.blocks_held, -1);
     return sent();
 }

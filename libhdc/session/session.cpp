@@ -36,12 +36,21 @@ void copy_end_stats(hdc_end_stats &to, const Control &from)
 
 Result<> Session::prepare(Link &link)
 {
-    HDC_TRY(link.map_fronts());
-    return link.commit(link.front(Side::own), page_size());
+    if (link.front(Side::own))
+        return {};
+    const auto attempt = [&]() -> Result<> {
+        HDC_TRY(link.map_fronts());
+        return link.commit(0, {link.front(Side::own), page_size()});
+    };
+    if (const Result<> prepared = attempt(); !is_lack_of_memory(prepared))
+        return prepared;
+    Registration::trim_all();
+    return attempt();
 }
 
 Session::Session(std::unique_ptr<Link> prepared, const Parameters &parameters)
-    : channel_(make_channel(std::move(prepared), parameters)), sender(channel_), receiver(channel_)
+    : channel_(make_channel(std::move(prepared), parameters)), sender(channel_), receiver(channel_),
+      detail(parameters.detail)
 {
 }
 
@@ -127,6 +136,19 @@ bool Session::notify_close()
     return true;
 }
 
+void Session::trim()
+{
+    for (Direction *direction : channel_.directions)
+        direction->trim_now(Deadline(-1));
+}
+
+void Session::announce_close()
+{
+    channel_.end(ESHUTDOWN);
+    channel_.own.data_request |= doorbell::kClosed;
+    channel_.link->hang_up();
+}
+
 void Session::shut_down()
 {
     if (notify_close())
@@ -140,6 +162,7 @@ void Session::close(Session *session)
     trace::Stopwatch<HDC_OP_CLOSE> stopwatch;
     const hdc_session_info info = session->channel_.info;
     session->channel_.observer.clear();
+    session->registration_.reset();
     const bool was_open = session->notify_close();
     stopwatch.lap(stopwatch.notify);
     if (was_open)

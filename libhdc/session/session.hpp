@@ -17,6 +17,7 @@ public:
         const char *name;
         ucred peer;
         bool accepted;
+        uint64_t detail = 0; // as in handshake::Message
     };
 
     // What a completion queue wants to be woken for.
@@ -26,7 +27,7 @@ public:
         bool end;
     };
 
-    // Maps a new link's fronts and commits the control page.
+    // Maps a new link's fronts and commits the control page, unless that has been done.
     static Result<> prepare(Link &link);
 
     Session(std::unique_ptr<Link> prepared, const Parameters &parameters);
@@ -68,16 +69,26 @@ public:
     int64_t peer_rung_at() const { return channel_.peer.data_rung_at; }
     hdc_anticipation_stats &receive_anticipation() { return channel_.own.anticipation.recv; }
 
+    // Gives back all the memory that is not in use, or what is due; see Direction.
+    void trim();
+    int64_t trim_if_due() { return sender.trim_session_if_due(); }
+
     void shut_down();
+
+    // For a signal handler that has interrupted a call and goes on to exit. It takes no lock.
+    void announce_close();
 
     // In a forked child this does nothing, since another thread may have been changing the session.
     static void close(Session *session);
 
     Sender sender;
     Receiver receiver;
+    const uint64_t detail;
 
 private:
     bool notify_close();
+
+    std::optional<Registration> registration_{std::in_place, channel_};
 };
 
 struct SessionCloser {

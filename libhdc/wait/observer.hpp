@@ -14,6 +14,9 @@ public:
     // The object may have become ready.
     virtual void notify() = 0;
 
+    // The object has taken memory that could go unused.
+    virtual void ask_for_trims() = 0;
+
     // A call has given up for lack of room.
     virtual void found_no_room() {}
 };

@@ -53,10 +53,11 @@ hdc_options any_options(Input &input)
 Fd any_memfd(Input &input, uint64_t max_message_size)
 {
     constexpr int kRightSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
-    const size_t right_size = 2 * (kFrontSize + bulk_size_for(max_message_size));
+    const size_t right_size = 2 * (kBulkOffset + bulk_size_for(max_message_size));
     Fd file = make_fd([] { return memfd_create("faulty", MFD_ALLOW_SEALING); });
     // Either call may refuse its argument, which leaves another kind of wrong file.
-    std::ignore = ftruncate(file.get(), static_cast<off_t>(input.near({right_size, 0})));
+    std::ignore =
+        ftruncate(file.get(), static_cast<off_t>(input.near({right_size, 2 * kBulkOffset, 0})));
     fcntl(file.get(), F_ADD_SEALS, kRightSeals ^ (input.take() % 32));
     return file;
 }
@@ -87,9 +88,12 @@ void send_any_packet(const Connection &victim, Input &input)
     const handshake::Message twice[2] = {{
         .magic = field({handshake::kMagic}),
         .version = field({handshake::kVersion}),
-        .backend = field({HDC_BACKEND_MEMFD, HDC_BACKEND_KMOD, HDC_BACKEND_AUTO}),
+        .kind = static_cast<handshake::Kind>(field({1, 2})),
         .refusal = field({0, ENODEV, EACCES, EDQUOT, EAGAIN}),
+        .features = input.near({0}),
         .max_message_size = input.near({kMiB, 0, HDC_MAX_MESSAGE_SIZE}),
+        .offer = {.backends = field({handshake::Offer::bit(HDC_BACKEND_MEMFD),
+                                     handshake::Offer::bit(HDC_BACKEND_KMOD), ~0U})},
     }};
     const size_t size = std::min(input.near({sizeof twice[0]}), sizeof twice);
     std::vector<Fd> owned;
@@ -101,7 +105,7 @@ void send_any_packet(const Connection &victim, Input &input)
     std::ignore = victim.send(std::as_bytes(std::span(twice)).first(size), descriptors);
 }
 
-// Whatever was agreed, the memory for it must be there.
+// Whatever was agreed, no memory may be missing without an error.
 void use_and_close(hdc_session *session)
 {
     hdc_session_info info;
@@ -110,7 +114,7 @@ void use_and_close(hdc_session *session)
     char byte = 0;
     require(succeeded_or(hdc_send(session, &byte, 1, 0), {ECONNRESET}));
     hdc_loan loan;
-    require(succeeded_or(hdc_take_loan(session, 1, 0, &loan), {ECONNRESET}));
+    require(succeeded_or(hdc_take_loan(session, 1, 0, &loan), {ECONNRESET, ENOMEM}));
     const ssize_t received = hdc_recv(session, &byte, 1, 0);
     require(received == -EAGAIN || received == -ECONNRESET);
     hdc_session_close(session);
@@ -173,8 +177,8 @@ void play_listener(Input &input)
             victim.release();
         result = hdc_connector_finish(connector, 0, &session);
     }
-    require(succeeded_or(
-        result, {EAGAIN, EPROTO, ECONNREFUSED, EACCES, ENODEV, EMFILE, ENFILE, ENOMEM, EDQUOT}));
+    require(succeeded_or(result, {EAGAIN, EPROTO, ECONNREFUSED, EACCES, ENODEV, EMFILE, ENFILE,
+                                  ENOMEM, EDQUOT, EFBIG}));
     if (result == 0)
         use_and_close(session);
     hdc_connector_close(connector);

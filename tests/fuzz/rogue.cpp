@@ -23,7 +23,7 @@ Result<Mapping> map_guarded(size_t size, Mapping::Access access)
 
 } // namespace
 
-Rogue::Rogue(Input &input) : input_(input)
+Rogue::Rogue(Input &input) : Link(0, kBulkSize), input_(input)
 {
     peer_gone_ = &gone_;
 }
@@ -46,29 +46,33 @@ OwnedSession Rogue::open_session(std::unique_ptr<Rogue> rogue, hdc_wait_policy p
 
 Result<> Rogue::map_fronts()
 {
-    memory(Side::own).front = HDC_TRY(map_guarded(kFrontSize, Mapping::Access::read));
-    memory(Side::peer).front = HDC_TRY(map_guarded(kFrontSize, Mapping::Access::write));
+    front_mapping(Side::own) = HDC_TRY(map_guarded(kFrontSize, Mapping::Access::read));
+    front_mapping(Side::peer) = HDC_TRY(map_guarded(kFrontSize, Mapping::Access::write));
     for (const Side side : {Side::own, Side::peer})
         ASAN_POISON_MEMORY_REGION(front(side) + kRingEnd, kFrontSize - kRingEnd);
     reader_.emplace(front(Side::own) + kRingOffset);
     return {};
 }
 
-Result<Mapping> Rogue::make_bulk_mapping(Side, size_t size)
+Result<Mapping> Rogue::map_bulk(Side side, size_t offset, size_t size)
 {
-    return map_guarded(size, Mapping::Access::read);
+    require(offset + size <= kBulkSize);
+    Mapping part = HDC_TRY(map_guarded(size, Mapping::Access::read));
+    if (side == Side::own)
+        part.split(size);
+    return part;
 }
 
-Result<> Rogue::commit(std::byte *start, size_t size)
+Result<> Rogue::allocate(size_t, std::span<std::byte> pages)
 {
-    const size_t lead = reinterpret_cast<uintptr_t>(start) % page_size();
-    require(lead == 0 && mprotect(start, size, PROT_READ | PROT_WRITE) == 0);
+    require(mprotect(pages.data(), pages.size(), PROT_READ | PROT_WRITE) == 0);
     return {};
 }
 
-void Rogue::discard(std::byte *start, size_t size)
+void Rogue::discard(size_t, std::span<std::byte> pages)
 {
-    require(mprotect(start, size, PROT_READ) == 0);
+    require(madvise(pages.data(), pages.size(), MADV_REMOVE) == 0);
+    require(mprotect(pages.data(), pages.size(), PROT_READ) == 0);
 }
 
 // This gives the rogue a turn in the middle of a call.
@@ -108,10 +112,15 @@ void Rogue::post(Kind kind, size_t payload)
 void Rogue::write_note()
 {
     const BlockNote note{
-        .offset = input_.near({0, kBulkSize - kLongestMessage, kBulkSize}),
+        .place = {input_.near({ExtentPlace::of(0, kLongestMessage).word,
+                               ExtentPlace::of(kBulkSize - kExtentUnit, kExtentUnit).word,
+                               ExtentPlace::of(0, kBulkSize).word})},
+        .offset = static_cast<uint32_t>(input_.near({0, kExtentUnit, kLongestMessage})),
         .size = static_cast<uint32_t>(input_.near({64, 0, kLongestMessage, kBulkSize})),
         .index = static_cast<uint16_t>(input_.near({0, HDC_MAX_BLOCKS})),
-        .copied = input_.take() % 2 == 1,
+        .extent = static_cast<uint16_t>(input_.near({0, 1, kMaxExtents})),
+        .charge = input_.take(),
+        .lent = input_.take() % 2U,
     };
     note.store(next_record() + ring::kStampSize);
 }
@@ -124,13 +133,13 @@ void Rogue::read_and_give_room()
         require(record.state == ring::Record::State::present);
         if (record.kind() == Kind::block) {
             const BlockNote note = BlockNote::load(record.payload);
-            block_bytes_taken_ += note.copied ? note.size : 0;
+            blocks_taken_[note.lent] += tally_of(note.charge);
             control().returned[note.index / 64] ^= uint64_t{!keep_blocks} << note.index % 64;
         }
         reader_->consume(record.size());
     }
     control().credit = reader_->position();
-    control().block_bytes_taken = block_bytes_taken_;
+    std::ranges::copy(blocks_taken_, control().blocks_taken);
     control().room_events++;
 }
 
@@ -147,9 +156,11 @@ void Rogue::write_control_word()
         read_and_give_room();
         words.credit = input_.near({reader_->position(), 0});
         break;
-    case 2:
-        words.block_bytes_taken = input_.near({block_bytes_taken_, 0});
+    case 2: {
+        const size_t kind = input_.take() % 2;
+        words.blocks_taken[kind] = input_.near({blocks_taken_[kind], 0});
         break;
+    }
     default:
         words.returned[input_.take() % 2] ^= uint64_t{1} << input_.take() % 64;
     }
@@ -176,7 +187,7 @@ void Rogue::misbehave()
         const auto kind =
             static_cast<Kind>(uint64_t{input_.take()} << ring::kKindShift & ring::kKindMask);
         const uint64_t lap = input_.near({position_, position_ - ring::kSize});
-        stamp(ring::make_stamp(lap, kind, input_.near({16, ring::kMaxPayload})));
+        stamp(ring::make_stamp(lap, kind, input_.near({sizeof(BlockNote), ring::kMaxPayload})));
         break;
     }
     case 4: {

@@ -28,11 +28,11 @@ public:
 
 private:
     hdc_backend backend() const override { return HDC_BACKEND_MEMFD; }
-    int offer() const override { return -1; }
     Result<> map_fronts() override;
     void establish(Connection &) override {}
-    Result<> commit(std::byte *start, size_t size) override;
-    void discard(std::byte *start, size_t size) override;
+    Result<Mapping> map_bulk(Side side, size_t offset, size_t size) override;
+    Result<> allocate(size_t offset, std::span<std::byte> pages) override;
+    void discard(size_t offset, std::span<std::byte> pages) override;
     void ring(Bell) override {}
     uint32_t mark(Bell) override;
     Result<> wait(Bell, uint32_t, Deadline &) override { return {}; }
@@ -40,7 +40,6 @@ private:
     int fd() override { return silent_.get(); }
     void hang_up() override {}
     void release() override {}
-    Result<Mapping> make_bulk_mapping(Side side, size_t size) override;
 
     Control &control() const;
     std::byte *next_record() const;
@@ -53,7 +52,7 @@ private:
     Fd silent_ = *create_eventfd();
     std::atomic<uint32_t> gone_ = 0;
     uint64_t position_ = 0;
-    uint64_t block_bytes_taken_ = 0;
+    uint64_t blocks_taken_[2]{};
     std::optional<ring::Reader> reader_;
 };
 

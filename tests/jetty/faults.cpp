@@ -362,16 +362,21 @@ TEST_F(ServingFaults, PlainSessionsAndMailboxesDoNotMistakeEachOther)
 {
     Mailbox mailbox = must(Mailbox::open(name_, 8, 0));
     Connector connector = must(Connector::open(name_));
-    ASSERT_EQ(must(mailbox.recv(kLong)).kind(), HDC_MAIL_JOINED);
-    Session plain = must(connector.finish(kLong));
-    must(plain.send(pattern(100, 1)));
-    EXPECT_EQ(must(mailbox.recv(kLong)).kind(), HDC_MAIL_FAULTY);
+    EXPECT_EQ(code(mailbox.recv(std::chrono::seconds(0))), EAGAIN);
+    EXPECT_EQ(code(connector.finish(kLong)), EPROTO);
+    EXPECT_STREQ(hdc_last_error(), "the name is that of a mailbox, not of a listener for sessions");
 
     const std::string name = unique_name();
     Listener listener = must(Listener::listen(name));
-    Child client([&] { EXPECT_EQ(code(Mailer::connect(name, kLong)), EPROTO); });
-    Session accepted = must(listener.accept(kLong));
-    must(accepted.send(bytes_of(1)));
+    Child client([&] {
+        EXPECT_EQ(code(Mailer::connect(name, kLong)), EPROTO);
+        EXPECT_STREQ(hdc_last_error(),
+                     "the name is that of a listener for sessions, not of a mailbox");
+    });
+    EXPECT_TRUE(eventually([&] {
+        EXPECT_EQ(code(listener.accept(std::chrono::seconds(0))), EAGAIN);
+        return has_changed(client, WEXITED);
+    }));
     client.join();
 }
 

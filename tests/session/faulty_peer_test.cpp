@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // Peers that break the protocol. The library's private headers say only where the bytes lie.
 #include "endpoint/handshake.hpp"
+#include "session/block_note.hpp"
 #include "session/control.hpp"
 #include "session/stream.hpp"
 
@@ -55,9 +56,13 @@ void say(int socket, Message message, const std::vector<int> &passed = {},
 }
 
 constexpr size_t kLimit = kMega;
-constexpr size_t kFileSize = 2 * (kFrontSize + bulk_size_for(kLimit));
+constexpr size_t kFileSize = 2 * (kBulkOffset + bulk_size_for(kLimit));
 constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
-constexpr Message kHello{.backend = HDC_BACKEND_MEMFD, .max_message_size = kLimit};
+constexpr uint32_t kMemfd = handshake::Offer::bit(HDC_BACKEND_MEMFD);
+constexpr uint32_t kKmod = handshake::Offer::bit(HDC_BACKEND_KMOD);
+
+// It serves as a hello and as a reply.
+constexpr Message kGood{.max_message_size = kLimit, .offer = {.backends = kMemfd}};
 
 Descriptor make_memfd(size_t size = kFileSize, int seals = kSeals)
 {
@@ -71,11 +76,10 @@ class FaultyHandshake : public LeakChecked {
 protected:
     ~FaultyHandshake() override { EXPECT_TRUE(works(Pair(listener_, path_))); }
 
-    Message reply_on(const Message &hello, const std::vector<int> &passed,
-                     size_t size = sizeof(Message))
+    Message reply_on(const Message &hello, size_t size = sizeof(Message))
     {
         const Descriptor client = raw_socket(path_, connect);
-        say(client, hello, passed, size);
+        say(client, hello, {make_memfd()}, size);
         const int accepted = hdc_accept(listener_, 0, OwnedSession().out());
         Message reply;
         must(recv(client, &reply, sizeof reply, MSG_DONTWAIT));
@@ -83,14 +87,15 @@ protected:
         return reply;
     }
 
-    int outcome_of(const Message &reply, size_t size = sizeof(Message))
+    int outcome_of(const Message &reply, const std::vector<int> &passed,
+                   size_t size = sizeof(Message))
     {
         const std::string path = scratch_.file(unique_name());
         const Descriptor impostor = raw_socket(path, bind);
         must(listen(impostor, 1));
         const OwnedConnector connector = start_connect(path);
         const Descriptor client(accept(impostor, nullptr, nullptr));
-        say(client, reply, {}, size);
+        say(client, reply, passed, size);
         return hdc_connector_finish(connector, kPatience, OwnedSession().out());
     }
 
@@ -102,29 +107,39 @@ protected:
 
 TEST_F(FaultyHandshake, ASpoiltHelloIsRefused)
 {
-    EXPECT_EQ(reply_on(kHello, {make_memfd()}).refusal, 0U);
+    EXPECT_EQ(reply_on(kGood).refusal, 0U);
     const std::function<void(Message &)> spoilers[] = {
         [](Message &hello) { hello.magic++; },
-        [](Message &hello) { hello.backend = HDC_BACKEND_AUTO; },
-        [](Message &hello) { hello.backend = 3; },
+        [](Message &hello) { hello.kind = {}; },
+        [](Message &hello) { hello.offer.backends = 0; },
+        [](Message &hello) { hello.offer.backends = kKmod; },
         [](Message &hello) { hello.refusal = ENOMEM; },
         [](Message &hello) { hello.max_message_size = 0; },
         [](Message &hello) { hello.max_message_size += 1ULL << 62; },
     };
     for (const auto &spoil : spoilers) {
-        Message hello = kHello;
+        Message hello = kGood;
         spoil(hello);
-        EXPECT_EQ(reply_on(hello, {make_memfd()}).refusal, uint32_t{EPROTO});
+        EXPECT_NE(reply_on(hello).refusal, 0U) << "spoiler " << &spoil - spoilers;
     }
-    for (const size_t size : {size_t{1}, sizeof kHello - 1})
-        EXPECT_EQ(reply_on(kHello, {make_memfd()}, size).refusal, uint32_t{EPROTO});
+    for (const size_t size : {size_t{1}, sizeof kGood - 1})
+        EXPECT_EQ(reply_on(kGood, size).refusal, uint32_t{EPROTO});
+}
+
+TEST_F(FaultyHandshake, WhatALaterReleaseOffersIsPassedOver)
+{
+    Message hello = kGood;
+    hello.features = hello.unused[0] = ~0ULL;
+    hello.offer.backends |= 1U << 20;
+    const Message reply = reply_on(hello);
+    EXPECT_TRUE(reply.refusal == 0 && reply.features == handshake::kFeatures);
+    EXPECT_EQ(reply.offer.backends, kMemfd);
 }
 
 TEST_F(FaultyHandshake, TheWrongDescriptorsAreRefused)
 {
     const Descriptor good = make_memfd();
-    for (const size_t count : {0, 2, 20})
-        EXPECT_EQ(reply_on(kHello, std::vector<int>(count, good)).refusal, uint32_t{EPROTO});
+    EXPECT_EQ(outcome_of(kGood, {}), -EPROTO);
 
     const Descriptor plain(open(scratch_.file("plain").c_str(), O_RDWR | O_CREAT, 0600));
     must(ftruncate(plain, kFileSize));
@@ -132,15 +147,14 @@ TEST_F(FaultyHandshake, TheWrongDescriptorsAreRefused)
         make_memfd(kFileSize, 0),
         make_memfd(kFileSize, kSeals | F_SEAL_WRITE),
         make_memfd(kFileSize - kKilo),
+        make_memfd(2 * kLargestPage),
         Descriptor(dup(plain)),
         Descriptor(open(("/proc/self/fd/" + std::to_string(good)).c_str(), O_RDONLY)),
         Descriptor(socket(AF_UNIX, SOCK_STREAM, 0)),
         Descriptor(open(on_module() ? "/dev/hdc" : "/dev/zero", O_RDWR)),
     };
     for (const Descriptor &offer : wrong)
-        for (const uint32_t backend : {HDC_BACKEND_MEMFD, HDC_BACKEND_KMOD})
-            EXPECT_NE(reply_on({.backend = backend, .max_message_size = kLimit}, {offer}).refusal,
-                      0U);
+        EXPECT_EQ(outcome_of(kGood, {offer}), -EPROTO) << "descriptor " << &offer - wrong;
 }
 
 TEST_F(FaultyHandshake, SilentClientsHoldUpNobodyAndTakeBoundedRoom)
@@ -154,28 +168,37 @@ TEST_F(FaultyHandshake, SilentClientsHoldUpNobodyAndTakeBoundedRoom)
     EXPECT_LT(Resources::count().descriptors, before + 2 * kSilent);
     EXPECT_FALSE(readable(hdc_listener_fd(listener_)));
 
-    say(silent.back(), kHello, {make_memfd()});
+    say(silent.back(), kGood);
     EXPECT_TRUE(readable(hdc_listener_fd(listener_)));
     EXPECT_EQ(hdc_accept(listener_, 0, OwnedSession().out()), 0);
 }
 
 TEST_F(FaultyHandshake, AnotherVersionIsNamedBesideThisOne)
 {
-    const Message reply = reply_on({.version = 99}, {}, 8);
+    const Message reply = reply_on({.version = 99}, 8);
     EXPECT_TRUE(reply.refusal == EPROTO && reply.version == handshake::kVersion);
-    EXPECT_EQ(outcome_of({.version = 99}, 8), -EPROTO);
+    EXPECT_EQ(outcome_of({.version = 99}, {}, 8), -EPROTO);
     EXPECT_TRUE(error_mentions("version 99"));
     EXPECT_TRUE(error_mentions("version " + std::to_string(handshake::kVersion)));
 }
 
 TEST_F(FaultyHandshake, ASpoiltReplyFailsTheConnect)
 {
-    EXPECT_EQ(outcome_of({.max_message_size = 1}), 0);
-    EXPECT_EQ(outcome_of({.max_message_size = 1}, 20), -EPROTO);
-    for (const Message &reply :
-         {Message{.magic = 1, .max_message_size = 1}, Message{}, Message{.refusal = EAGAIN},
-          Message{.refusal = ~0U}, Message{.max_message_size = ~0ULL}})
-        EXPECT_EQ(outcome_of(reply), -EPROTO);
+    EXPECT_EQ(outcome_of(kGood, {make_memfd()}), 0);
+    EXPECT_EQ(outcome_of(kGood, {make_memfd()}, 20), -EPROTO);
+    const std::function<void(Message &)> spoilers[] = {
+        [](Message &reply) { reply.magic++; },
+        [](Message &reply) { reply.features = 1ULL << 63; },
+        [](Message &reply) { reply.offer.backends |= kKmod; },
+        [](Message &reply) { reply.max_message_size = 0; },
+        [](Message &reply) { reply.max_message_size = ~0ULL; },
+        [](Message &reply) { reply = {.refusal = EAGAIN}; },
+    };
+    for (const auto &spoil : spoilers) {
+        Message reply = kGood;
+        spoil(reply);
+        EXPECT_EQ(outcome_of(reply, {make_memfd()}), -EPROTO) << "spoiler " << &spoil - spoilers;
+    }
 }
 
 // A session, and the memory through which its client can misbehave.
@@ -184,29 +207,34 @@ struct Rogue {
     {
         const std::string name = unique_name();
         const OwnedListener listener = listen_on(name, {.max_message_size = kLimit});
-        std::vector<SharedMapping> before = shared_mappings();
-        const OwnedConnector connector = start_connect(name);
-        front = new_writable(before);
-        before = shared_mappings();
-        victim = accept_from(listener);
-        victims_front = new_writable(before);
-        must(hdc_connector_finish(connector, 0, session.out()));
-    }
-
-    static std::byte *new_writable(const std::vector<SharedMapping> &before)
-    {
+        const std::vector<SharedMapping> before = shared_mappings();
+        Pair pair(listener, name);
+        session = std::move(pair.client);
+        victim = std::move(pair.server);
         for (const SharedMapping &mapping : shared_mappings())
             if (mapping.writable && std::ranges::find(before, mapping) == before.end())
-                return mapping.start;
-        throw std::runtime_error("no memory was mapped");
+                (control_at(mapping.start).info.accepted ? victims_front : front) = mapping.start;
     }
 
-    Control &control() const { return *reinterpret_cast<Control *>(front + kControlOffset); }
+    static Control &control_at(std::byte *start)
+    {
+        return *reinterpret_cast<Control *>(start + kControlOffset);
+    }
+
+    Control &control() const { return control_at(front); }
 
     void post(uint64_t stamp, const BlockNote &note = {}, size_t position = 0) const
     {
         std::memcpy(front + kRingOffset + position + sizeof stamp, &note, sizeof note);
         std::memcpy(front + kRingOffset + position, &stamp, sizeof stamp);
+    }
+
+    // The first extent.
+    hdc_loan commit(size_t size) const
+    {
+        hdc_loan loan;
+        must(hdc_take_loan(session, size, 0, &loan));
+        return loan;
     }
 
     void expect_cut_off() const
@@ -235,8 +263,10 @@ TEST_F(FaultyPeer, AGarbledRecordEndsTheSession)
     using ring::Kind;
     constexpr uint64_t kBlock = ring::make_stamp(0, Kind::block, sizeof(BlockNote));
     constexpr size_t kBulk = bulk_size_for(kLimit);
+    constexpr ExtentPlace kFirst = ExtentPlace::of(0, kExtentUnit);
     const Rogue honest;
-    honest.post(kBlock, {.offset = kBulk - 64, .size = 64});
+    honest.commit(kExtentUnit);
+    honest.post(kBlock, {.place = kFirst, .offset = kExtentUnit - 64, .size = 64});
     EXPECT_EQ(try_receive(honest.victim), 64);
 
     const std::pair<uint64_t, BlockNote> records[] = {
@@ -245,18 +275,92 @@ TEST_F(FaultyPeer, AGarbledRecordEndsTheSession)
         {ring::make_stamp(ring::kSize, Kind::message, 1), {}},
         {ring::make_stamp(0, Kind::message, ring::kMaxPayload + 1), {}},
         {ring::make_stamp(0, Kind::block, 1), {}},
-        {kBlock, {.offset = kBulk - 64, .size = 65}},
-        {kBlock, {.offset = 0 - 64ULL, .size = 128}},
-        {kBlock, {.offset = 1}},
-        {kBlock, {.size = kLimit + 1}},
-        {kBlock, {.index = HDC_MAX_BLOCKS}},
+        {kBlock, {}},
+        {kBlock, {.place = ExtentPlace::of(kBulk, kExtentUnit)}},
+        {kBlock, {.place = {~0ULL}}},
+        {kBlock, {.place = kFirst, .offset = kExtentUnit - 64, .size = 65}},
+        {kBlock, {.place = kFirst, .offset = 0 - 64U, .size = 128}},
+        {kBlock, {.place = kFirst, .offset = 1}},
+        {kBlock, {.place = ExtentPlace::of(0, kLimit + kExtentUnit), .size = kLimit + 1}},
+        {kBlock, {.place = kFirst, .index = HDC_MAX_BLOCKS}},
+        {kBlock, {.place = kFirst, .extent = kMaxExtents}},
     };
     for (const auto &[stamp, note] : records) {
         const Rogue rogue;
+        rogue.commit(note.size > kLimit ? kLimit : kExtentUnit);
         rogue.post(stamp, note);
         rogue.expect_cut_off();
         EXPECT_EQ(hdc_session_alive(rogue.session), -ECONNRESET);
     }
+}
+
+TEST_F(FaultyPeer, CannotHaveTheReaderPayForItsHoles)
+{
+    const Rogue rogue;
+    const hdc_loan loan = rogue.commit(kLimit);
+    if (madvise(loan.data, kLimit, MADV_REMOVE) < 0)
+        GTEST_SKIP() << "reading a hole costs nothing on the module";
+    must(hdc_send_loan(rogue.session, &loan, kLimit, 0));
+    hdc_view view;
+    EXPECT_EQ(hdc_recv_view(rogue.victim, 0, &view), -EPROTO);
+    EXPECT_TRUE(error_mentions("not committed"));
+    rogue.expect_cut_off();
+}
+
+TEST_F(FaultyPeer, CannotUnmapAViewByReusingItsExtentsNumber)
+{
+    constexpr uint64_t kBlock = ring::make_stamp(0, ring::Kind::block, sizeof(BlockNote));
+    const Rogue rogue;
+    fill_pattern(bytes_of(rogue.commit(kLimit)), 1);
+    rogue.post(kBlock, {.place = ExtentPlace::of(0, kExtentUnit), .size = kKilo});
+    rogue.post(kBlock, {.place = ExtentPlace::of(0, kLimit), .index = 1}, kCacheLine);
+    hdc_view view;
+    must(hdc_recv_view(rogue.victim, 0, &view));
+    rogue.expect_cut_off();
+    EXPECT_TRUE(has_pattern(bytes_of(view), 1));
+}
+
+TEST_F(FaultyPeer, CannotTakeItsEndBack)
+{
+    for (const bool by_receiving : {false, true}) {
+        const Rogue rogue;
+        for (int sent = 0; sent < 100; sent++) {
+            must(hdc_send(rogue.victim, "", 1, 0));
+            must(hdc_send(rogue.session, "", 1, 0));
+            must(try_receive(rogue.victim));
+        }
+        rogue.control().data_request |= doorbell::kClosed;
+        EXPECT_EQ(by_receiving ? try_receive(rogue.victim) : hdc_session_alive(rogue.victim),
+                  -EPIPE);
+        rogue.control().data_request &= ~doorbell::kClosed;
+        EXPECT_EQ(hdc_send(rogue.victim, "", 1, 0), -EPIPE);
+        EXPECT_EQ(try_receive(rogue.victim), -EPIPE);
+        must(hdc_send(rogue.session, "", 1, 0));
+        EXPECT_EQ(try_receive(rogue.victim), -EPIPE);
+        EXPECT_EQ(hdc_session_alive(rogue.victim), -EPIPE);
+    }
+}
+
+TEST_F(FaultyPeer, CannotHoldOffAShutdownByTricklingAMessage)
+{
+    const Rogue rogue;
+    const hdc_loan loan = rogue.commit(kLimit);
+    must(hdc_send_loan(rogue.session, &loan, 1, 0));
+    must(try_receive(rogue.victim));
+    rogue.post(ring::make_stamp(0, ring::Kind::filling, 0),
+               {.place = ExtentPlace::of(0, kLimit), .size = kLimit}, kCacheLine);
+    std::vector<std::byte> buffer(kLimit);
+    std::atomic<bool> returned = false;
+    const std::jthread reader([&] {
+        EXPECT_EQ(hdc_recv(rogue.victim, buffer.data(), kLimit, HDC_FOREVER), -ESHUTDOWN);
+        returned = true;
+    });
+    std::jthread stopper;
+    const auto filled = filled_bytes(rogue.front + kRingOffset + kCacheLine + ring::kStampSize);
+    for (; !returned && filled < kLimit; relax_for(10 * kMicrosecond))
+        if (++filled == 1000)
+            stopper = std::jthread(hdc_session_shutdown, static_cast<hdc_session *>(rogue.victim));
+    EXPECT_TRUE(returned);
 }
 
 TEST_F(FaultyPeer, FalseClaimsOfRoomEndTheSession)
@@ -265,7 +369,7 @@ TEST_F(FaultyPeer, FalseClaimsOfRoomEndTheSession)
         {[](Control &control) { control.credit = 4 * ring::kSize; }, kKilo},
         {[](Control &control) { control.credit = 1; }, kKilo},
         {[](Control &control) { control.returned[0] = 1ULL << 63; }, kLarge},
-        {[](Control &control) { control.block_bytes_taken = 1ULL << 40; }, kLarge},
+        {[](Control &control) { control.blocks_taken[0] = 1ULL << 60; }, kLarge},
         {[](Control &control) { control.data_request = 1U << 31; }, 1},
     };
     for (const auto &[lie, size] : lies) {
@@ -289,8 +393,7 @@ TEST_F(FaultyPeer, AMessageThatRangNoBellAfterABusyStreamIsStillNoticed)
             must(hdc_send(rogue.session, "", 1, 0));
             must(try_receive(rogue.victim));
         }
-        if (!(reinterpret_cast<Control *>(rogue.victims_front + kControlOffset)->data_request &
-              doorbell::kUnfenced))
+        if (!(Rogue::control_at(rogue.victims_front).data_request & doorbell::kUnfenced))
             GTEST_SKIP() << "needs membarrier";
         Handle<hdc_cq, hdc_cq_close> cq;
         must(hdc_cq_open(nullptr, cq.out()));

@@ -6,6 +6,7 @@
 #include <ftw.h>
 #include <grp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 namespace hdc::test {
@@ -80,12 +81,7 @@ Pair::Pair(const hdc_options &of_client, const hdc_options &of_server)
 Pair::Pair(hdc_listener *listener, const std::string &name, const hdc_options &of_client)
 {
     const OwnedConnector connector = start_connect(name, of_client);
-    // The listener may ask for the other back end, and the client has to answer that.
-    if (hdc_accept(listener, 0, server.out()) == -EAGAIN) {
-        if (const int code = hdc_connector_finish(connector, 0, client.out()); code != -EAGAIN)
-            must(code);
-        server = accept_from(listener);
-    }
+    server = accept_from(listener);
     must(hdc_connector_finish(connector, kPatience, client.out()));
 }
 
@@ -213,6 +209,29 @@ std::vector<SharedMapping> shared_mappings()
             found.push_back({reinterpret_cast<std::byte *>(start), end - start, rest[2] == 'w'});
     }
     return found;
+}
+
+size_t resident_shared_bytes()
+{
+    size_t total = 0;
+    bool shared = false;
+    std::ifstream maps("/proc/self/smaps");
+    for (std::string line; std::getline(maps, line);) {
+        if (const size_t space = line.find(' '); line[space - 1] != ':')
+            shared = line[space + 4] == 's';
+        else if (shared && line.starts_with("Rss:"))
+            total += std::stoul(line.substr(space)) * kKilo;
+    }
+    return total;
+}
+
+void set_limit(int resource, size_t value)
+{
+    const auto which = static_cast<decltype(RLIMIT_AS)>(resource);
+    rlimit limit;
+    must(getrlimit(which, &limit));
+    limit.rlim_cur = value;
+    must(setrlimit(which, &limit));
 }
 
 void become_user(uid_t user)

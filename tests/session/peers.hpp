@@ -147,6 +147,10 @@ struct SharedMapping {
 };
 
 std::vector<SharedMapping> shared_mappings();
+size_t resident_shared_bytes();
+
+// Sets the soft limit.
+void set_limit(int resource, size_t value);
 
 // For a child process of root.
 void become_user(uid_t user);

@@ -92,7 +92,7 @@ int fail_each_in_turn(Countdown &countdown)
         EXPECT_TRUE(Resources::count() == before && access(scratch.file().c_str(), F_OK) < 0);
         if (countdown.left >= 0 || testing::Test::HasFailure())
             return turn;
-        EXPECT_EQ(failures, 1);
+        EXPECT_LE(failures, 1) << "some steps try again by themselves";
     }
 }
 
@@ -110,11 +110,14 @@ int shortage_of(const seccomp_data &call)
     case SYS_mmap:
         return call.args[3] & MAP_SHARED ? ENOMEM : 0;
     case SYS_madvise:
-        return call.args[2] == MADV_DONTFORK || call.args[2] == MADV_POPULATE_WRITE ? ENOMEM : 0;
+        return call.args[2] == MADV_DONTFORK || call.args[2] == MADV_DONTDUMP ||
+                       call.args[2] == MADV_POPULATE_WRITE
+                   ? ENOMEM
+                   : 0;
     case SYS_epoll_ctl:
         return call.args[1] == EPOLL_CTL_ADD ? ENOMEM : 0;
     case SYS_ioctl:
-        return call.args[1] == HDC_IOC_CREATE || call.args[1] == HDC_IOC_INVITE ||
+        return call.args[1] == HDC_IOC_CREATE || call.args[1] == HDC_IOC_REDEEM ||
                        call.args[1] == HDC_IOC_ATTACH || call.args[1] == HDC_IOC_COMMIT
                    ? ENOMEM
                    : 0;
@@ -187,11 +190,19 @@ TEST_F(Shortage, OfFileSizeIsAnErrorAndNoSignal)
 {
     Child([] {
         const std::string name = unique_name();
-        const OwnedListener listener = listen_on(name);
+        const OwnedListener listener = listen_on(name, {.backend = HDC_BACKEND_MEMFD});
         const hdc_options memfd{.backend = HDC_BACKEND_MEMFD};
-        const rlimit tight{16 * kMega, 16 * kMega};
-        must(setrlimit(RLIMIT_FSIZE, &tight));
-        EXPECT_EQ(hdc_connect(name.c_str(), &memfd, 0, OwnedSession().out()), -EFBIG);
+        set_limit(RLIMIT_FSIZE, 16 * kMega);
+        const Pair pair(listener, name, memfd);
+        must(send_pattern(pair.client, kMega, 1));
+        EXPECT_EQ(send_pattern(pair.server, 8 * kMega, 1), -ENOMEM);
+        EXPECT_TRUE(error_mentions("RLIMIT_FSIZE"));
+
+        set_limit(RLIMIT_FSIZE, 100 * kKilo);
+        const OwnedConnector connector = start_connect(name, memfd);
+        EXPECT_EQ(hdc_accept(listener, 0, OwnedSession().out()), -EFBIG);
+        EXPECT_TRUE(error_mentions("ulimit -f"));
+        EXPECT_EQ(hdc_connector_finish(connector, 0, OwnedSession().out()), -EFBIG);
     }).join();
 }
 
@@ -257,20 +268,6 @@ TEST_F(Shortage, DoesNotComeFromMoreDeadPeersThanTheQuotaHolds)
         must(hdc_recv_view(peer.session, kPatience, &view));
         peer.child.kill();
     }
-}
-
-size_t resident_shared_bytes()
-{
-    size_t total = 0;
-    bool shared = false;
-    std::ifstream maps("/proc/self/smaps");
-    for (std::string line; std::getline(maps, line);) {
-        if (const size_t space = line.find(' '); line[space - 1] != ':')
-            shared = line[space + 4] == 's';
-        else if (shared && line.starts_with("Rss:"))
-            total += std::stoul(line.substr(space)) * kKilo;
-    }
-    return total;
 }
 
 TEST_F(Cost, OfAnIdleEndIsOneDescriptorThreeMappingsAndAFewPages)

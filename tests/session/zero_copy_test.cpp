@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <deque>
 #include <random>
-#include <sys/mman.h>
 
 namespace hdc::test {
 namespace {
@@ -36,13 +35,6 @@ hdc_view view_from(hdc_session *session)
 bool is_blank(const hdc_loan &loan)
 {
     return std::ranges::equal(bytes_of(loan), std::vector<std::byte>(loan.size));
-}
-
-size_t resident_pages(void *start, size_t size)
-{
-    std::vector<unsigned char> pages(size / getpagesize());
-    must(mincore(start, size, pages.data()));
-    return std::ranges::count_if(pages, [](unsigned char page) { return page & 1; });
 }
 
 TEST_F(ZeroCopy, AViewIsTheVeryMemoryThatWasLent)
@@ -207,14 +199,14 @@ TEST_F(ZeroCopy, TrimFreesOnlyUnusedBlocks)
     must(hdc_send_loan(pair.client, &unused, kMega, 0));
     const hdc_view held = view_from(pair.server);
     EXPECT_TRUE(receives(pair.server, kMega, 1));
-    EXPECT_GT(resident_pages(unused.data, kMega), 0U);
 
+    const size_t before = resident_shared_bytes();
     EXPECT_EQ(hdc_session_trim(pair.client), 0);
-    EXPECT_EQ(resident_pages(unused.data, kMega), 0U);
+    EXPECT_EQ(before - resident_shared_bytes(), 2 * kMega) << "once in the mapping of each end";
     EXPECT_TRUE(has_pattern(bytes_of(kept), 2) && has_pattern(bytes_of(held), 3));
     hdc_loan again;
     must(hdc_take_loan(pair.client, kMega, 0, &again));
-    EXPECT_TRUE(again.data == unused.data && is_blank(again));
+    EXPECT_TRUE(is_blank(again));
 }
 
 TEST_F(ZeroCopy, ANewSessionsBlocksAreZero)

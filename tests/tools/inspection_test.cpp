@@ -171,7 +171,7 @@ TEST(Ls, SurvivesAControlPageFullOfGarbage)
             if (!line.contains("rw-s") || !line.contains("hdc"))
                 continue;
             auto *page = reinterpret_cast<char *>(std::stoul(line, nullptr, 16));
-            const size_t magic = std::string_view(page, 4096).find("hdcctrl1");
+            const size_t magic = std::string_view(page, 4096).find("hdcctrl2");
             std::memset(page, 0xff, magic);
         }
         scribbled.pass();
@@ -369,7 +369,7 @@ TEST(Doctor, SaysWhichBackEndServesAndWhatStandsInTheWay)
         setrlimit(RLIMIT_FSIZE, &limit);
         setenv("HDC_BACKEND", "memfd", 1);
     };
-    EXPECT_TRUE(diagnosis("file size", small_files, 1).at("fix").contains("ulimit -f"));
+    EXPECT_TRUE(diagnosis("file size", small_files).at("fix").contains("ulimit -f"));
 }
 
 // Each case dresses up a mount namespace of its own.

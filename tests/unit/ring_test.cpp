@@ -40,7 +40,7 @@ protected:
     }
 
     std::vector<std::byte> memory_{ring::kSize};
-    ring::Writer writer_{memory_.data(), ring::kSize};
+    ring::Writer writer_{memory_.data(), ring::Writer::kWhollyBacked};
     ring::Reader reader_{memory_.data()};
 };
 
@@ -96,12 +96,12 @@ TEST_F(Ring, TheWriterStaysInsideItsBackedMemory)
 {
     constexpr size_t kBacked = 2 * kKiB;
     std::fill(memory_.begin() + kBacked, memory_.end(), std::byte{1});
-    writer_.set_backed(kBacked);
+    writer_.set_backed_until(kBacked);
     while (writer_.wrap_for(100))
         post_forgeries(100);
     EXPECT_EQ(std::count(memory_.begin() + kBacked, memory_.end(), std::byte{1}),
               ssize_t{ring::kSize - kBacked});
-    writer_.set_backed(writer_.backing_needed(100));
+    writer_.set_backed_until(writer_.backing_needed(100));
     EXPECT_TRUE(writer_.fits(100));
 }
 
@@ -173,8 +173,12 @@ TEST(Arena, AlwaysFindsTheLowestFitThatAMapOfEveryByteShows)
     };
     for (size_t step = scaled(20'000); step > 0; step--) {
         const size_t size = 1 + random() % 30;
-        const std::optional<size_t> start = arena.find(size);
-        ASSERT_EQ(start.value_or(std::string::npos), map.find(std::string(size, '.')));
+        const size_t alignment = random() % 2 ? 1 : 8;
+        const std::optional<size_t> start = arena.find(size, alignment);
+        size_t lowest = map.find(std::string(size, '.'));
+        while (lowest != std::string::npos && lowest % alignment != 0)
+            lowest = map.find(std::string(size, '.'), lowest + 1);
+        ASSERT_EQ(start.value_or(std::string::npos), lowest);
         if (start) {
             arena.take(*start, size);
             map.replace(*start, size, size, '#');
@@ -185,7 +189,7 @@ TEST(Arena, AlwaysFindsTheLowestFitThatAMapOfEveryByteShows)
     }
     while (!taken.empty())
         give_back_one();
-    EXPECT_TRUE(arena.free_extents().size() == 1 && arena.find(kSize) == 0U);
+    EXPECT_TRUE(arena.find(kSize) == 0U);
 }
 
 } // namespace

@@ -144,29 +144,6 @@ TEST_F(LogCallback, MayUseTheSessionAndTheBufferQueueWhoseCallsWereSlow)
     EXPECT_EQ(self.drain(queue), (std::vector<int64_t>{1, 2}));
 }
 
-// The connect fails first, and closes its session afterwards.
-TEST_F(LogCallback, LeavesTheErrorOfTheSlowCall)
-{
-    const std::string name = unique_name();
-    const Baton listening;
-    const Child no_mailbox([&] {
-        const OwnedListener listener = listen_on(name);
-        listening.pass();
-        for (;;)
-            must(send_pattern(accept_from(listener), 3, 0));
-    });
-    listening.take();
-    const auto error_of_connect = [&] {
-        OwnedMailer mailer;
-        EXPECT_EQ(hdc_mailer_connect(name.c_str(), nullptr, kPatience, mailer.out()), -EPROTO);
-        return std::string(hdc_last_error());
-    };
-    const std::string undisturbed = error_of_connect();
-    const SlowLog log(fail_a_call);
-    EXPECT_EQ(error_of_connect(), undisturbed);
-    EXPECT_TRUE(log.heard_of(HDC_OP_CLOSE));
-}
-
 TEST_F(LogCallback, LeavesTheErrorThatCameBeforeASlowClose)
 {
     Pair pair;

@@ -204,20 +204,6 @@ TEST_F(CancelledWait, ToJoinAMailboxLeavesNothingBehind)
     });
 }
 
-TEST_F(CancelledWait, ForAMailboxsWelcomeClosesTheSession)
-{
-    const OwnedListener listener = listen_on(name);
-    hdc_mailer *mailer = nullptr;
-    Task joining([&] { hdc_mailer_connect(name.c_str(), nullptr, HDC_FOREVER, &mailer); });
-    const OwnedSession silent = accept_from(listener);
-    hdc_session_stats stats{};
-    EXPECT_TRUE(eventually(
-        [&] { return hdc_session_get_stats(silent, &stats) == 0 && stats.peer.recv.stalls > 0; }));
-    joining.cancel();
-    EXPECT_TRUE(joining.join());
-    EXPECT_EQ(try_receive(silent, kPatience), -EPIPE);
-}
-
 TEST_F(CancelledWait, ToDequeueLeavesTheQueueWorking)
 {
     under_each_policy([&] {

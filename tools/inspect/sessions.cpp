@@ -20,8 +20,9 @@ using State = SessionEnd::State;
 // Zero if the mapping is not a front. That of a memfd is a page longer until the bulk is mapped.
 uint32_t backend_of_front(const Mapping &mapping)
 {
-    if (mapping.path == "/memfd:hdc (deleted)" && mapping.size >= hdc::kFrontSize &&
-        mapping.size <= hdc::kFrontSize + getpagesize())
+    const size_t front_size = hdc::round_up(hdc::kFrontSize, hdc::page_size());
+    if (mapping.path == "/memfd:hdc (deleted)" &&
+        (mapping.size == front_size || mapping.size == front_size + hdc::page_size()))
         return HDC_BACKEND_MEMFD;
     if (mapping.path.starts_with(HDC_DEVICE_PATH) &&
         (mapping.offset == HDC_MMAP_OWN || mapping.offset == HDC_MMAP_PEER))
