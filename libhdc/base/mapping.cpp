@@ -120,7 +120,8 @@ Result<Mapping> Mapping::create_sparse(int fd, uint64_t offset, size_t size)
     if (!locks_new_mappings())
         return create(fd, offset, size, Access::write);
     Mapping mapping = HDC_TRY(create(fd, offset, page_size(), Access::write));
-    HDC_TRY(mapping.grow_unlocked(size));
+    if (!mapping.grow_unlocked(size))
+        return map_failure(size);
     if (within_share_of_locks(0))
         syscall(SYS_mlock2, mapping.data_, size, MLOCK_ONFAULT);
     return mapping;
@@ -136,7 +137,13 @@ Mapping Mapping::split(size_t kept)
 Result<Mapping> Mapping::map_beyond(size_t gap, size_t size)
 {
     const size_t own = size_;
-    HDC_TRY(grow_unlocked(own + gap + size));
+    if (!grow_unlocked(own + gap + size)) {
+        if (gap < kMiB)
+            return map_failure(size);
+        // There may be no address space for the gap, so cross it in two steps.
+        const size_t half = round_up(gap / 2, page_size());
+        return HDC_TRY(map_beyond(half - page_size(), page_size())).map_beyond(gap - half, size);
+    }
     Mapping wanted = split(own + gap);
     if (gap > 0)
         split(own);
@@ -144,15 +151,15 @@ Result<Mapping> Mapping::map_beyond(size_t gap, size_t size)
 }
 
 // Growing a locked mapping would commit and lock all of it.
-Result<> Mapping::grow_unlocked(size_t size)
+bool Mapping::grow_unlocked(size_t size)
 {
     unlock();
     void *grown = mremap(data_, size_, size, MREMAP_MAYMOVE);
     if (grown == MAP_FAILED)
-        return map_failure(size - size_);
+        return false;
     mapped_bytes += size - std::exchange(size_, size);
     data_ = static_cast<std::byte *>(grown);
-    return {};
+    return true;
 }
 
 Result<> Mapping::lock_if_asked() const

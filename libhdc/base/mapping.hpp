@@ -65,7 +65,7 @@ public:
 
 private:
     Mapping(void *data, size_t size);
-    Result<> grow_unlocked(size_t size);
+    bool grow_unlocked(size_t size);
     void swap(Mapping &other) noexcept;
 
     std::byte *data_ = nullptr;

@@ -61,6 +61,11 @@ bool on_module()
     return forced ? std::strcmp(forced, "kmod") == 0 : access("/dev/hdc", R_OK | W_OK) == 0;
 }
 
+bool sanitized()
+{
+    return kSanitizerDivisor > 1;
+}
+
 size_t scaled(size_t native)
 {
     const size_t divisor = in_vm() ? kEmulationDivisor : kSanitizerDivisor;

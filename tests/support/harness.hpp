@@ -22,6 +22,7 @@ std::string unique_name();
 
 bool in_vm();
 bool on_module();
+bool sanitized();
 
 // Repetitions for this machine: `native`, cut down under emulation or a sanitizer, and multiplied
 // by HDC_TEST_SCALE.
