@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include "base/cgroup.hpp"
 #include "base/environment.hpp"
-#include "base/mapping.hpp"
+#include "base/limits.hpp"
 #include "tools/backend.hpp"
 #include "tools/child.hpp"
 #include "tools/commands.hpp"
@@ -13,7 +12,6 @@
 
 #include <fmt/core.h>
 #include <linux/membarrier.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -148,7 +146,7 @@ Finding check_count(uint64_t limit, uint64_t usual, uint64_t per_end, const char
 Finding check_memory_limit(size_t limit, const char *effect, const char *fix)
 {
     // Below this, the default options no longer have the room that they could use.
-    constexpr size_t kAmple = 2048 * hdc::kMiB;
+    constexpr size_t kAmple = size_t{2} << 30;
     if (limit == SIZE_MAX)
         return {Finding::ok, "unlimited"};
     return {limit < kAmple ? Finding::warn : Finding::ok,

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/limits.hpp"
 #include "base/result.hpp"
 
 // The memory cgroup of this process. Past its limit the kernel kills the process instead of failing
 // a commit, so the library looks first. A process that cannot read its cgroup has no limit here.
 namespace hdc::cgroup {
-
-// The tightest limit, or SIZE_MAX.
-size_t limit();
 
 // Whether the memory is needed for a call to succeed, or would only let it go ahead sooner.
 enum class Demand { needed, optional };

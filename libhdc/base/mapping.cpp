@@ -5,7 +5,6 @@
 #include <linux/mman.h> // MADV_POPULATE_WRITE, which not every C library names
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -73,13 +72,6 @@ Failure map_failure(size_t size)
 size_t page_size()
 {
     return static_cast<size_t>(getpagesize());
-}
-
-size_t soft_limit(int resource)
-{
-    rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
-    getrlimit(static_cast<decltype(RLIMIT_AS)>(resource), &limit);
-    return limit.rlim_cur;
 }
 
 Mapping::Mapping(void *data, size_t size) : data_(static_cast<std::byte *>(data)), size_(size)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/fork.hpp"
+#include "base/limits.hpp"
 
 #include <cstddef>
 #include <cstdint>
@@ -21,9 +22,6 @@ constexpr size_t round_up(size_t value, size_t power_of_two)
 }
 
 size_t page_size();
-
-// Of a resource that getrlimit() knows; SIZE_MAX if there is none.
-size_t soft_limit(int resource);
 
 // Owns a mapping, which neither a forked child nor a core dump gets. A failure at one of the
 // process's limits is ENOMEM, and names it.

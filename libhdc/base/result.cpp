@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "base/result.hpp"
 
+#include "base/limits.hpp"
+
 #include <cstdarg>
-#include <cstdint>
 #include <cstdio>
 #include <cstring>
-#include <sys/resource.h>
 
 namespace hdc {
 namespace {
@@ -42,12 +42,10 @@ Failure fail_system(const char *action) noexcept
 
 Failure too_many_descriptors(const char *action) noexcept
 {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
     return fail(EMFILE,
-                "cannot %s: that takes more descriptors than RLIMIT_NOFILE of %ju; raise it with "
+                "cannot %s: that takes more descriptors than RLIMIT_NOFILE of %zu; raise it with "
                 "ulimit -n (LimitNOFILE= in systemd)",
-                action, uintmax_t{limit.rlim_cur});
+                action, soft_limit(RLIMIT_NOFILE));
 }
 
 const char *error_message() noexcept

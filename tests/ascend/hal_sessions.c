@@ -383,3 +383,44 @@ TEST(running_out_of_descriptors_is_an_error_that_passes)
     join_child(child);
 }
 #endif
+
+static HDC_SESSION session_to_close;
+
+static void close_at_exit(void)
+{
+    CHECK_OK(drvHdcSessionClose(session_to_close));
+    _exit(0);
+}
+
+static void exit_at_once(int signal)
+{
+    (void)signal;
+    exit(0);
+}
+
+static void send_until_a_signal_exits(HDC_SESSION session)
+{
+    static const char data[20000];
+    struct drvHdcMsg *msg = make_msg(session);
+
+    CHECK_OK(drvHdcAddMsgBuffer(msg, (char *)data, sizeof data));
+    for (int calls = 0; calls < BUSY_SESSION_CALLS; calls++)
+        halHdcSend(session, msg, HDC_FLAG_NOWAIT, 0);
+    session_to_close = session;
+    atexit(close_at_exit);
+    signal(SIGALRM, exit_at_once);
+    ualarm(200, 0);
+    for (;;)
+        halHdcSend(session, msg, HDC_FLAG_NOWAIT, 0);
+}
+
+TEST(a_signal_handler_may_exit_in_the_middle_of_a_send)
+{
+    for (int round = 0; round < 10; round++) {
+        const struct pair pair = pair_with(send_until_a_signal_exits);
+
+        join_child(pair.peer);
+        CHECK_OK(drvHdcSessionClose(pair.session));
+        CHECK_OK(drvHdcServerDestroy(pair.server));
+    }
+}

@@ -120,8 +120,24 @@ Case zero_copy(size_t size)
             {at_most(kZeroCopy, 2, kRaw), speed_up(kZeroCopy, 5, kIceoryx)}};
 }
 
+// The sender does no work, and so runs as far ahead as its window lets it.
+Case zero_copy_streams()
+{
+    constexpr const char *kSmall = "loans of 32 B";
+    Case result{"zero-copy stream",
+                Work::stream,
+                0,
+                {in_place<ZeroCopyTransport>(kSmall, Work::stream, 32)}};
+    for (const auto &[name, size] :
+         {std::pair("loans of 300 kB", 300'000), {"loans of 6 MB", 6'000'000}}) {
+        result.contenders.push_back(in_place<ZeroCopyTransport>(name, Work::stream, size));
+        result.targets.push_back(at_most(name, 3, kSmall));
+    }
+    return result;
+}
+
 const Cases cases([] {
-    std::vector<Case> all;
+    std::vector<Case> all{zero_copy_streams()};
     for (const Work work : {Work::stream, Work::latency})
         for (const size_t size : {32, 1500, 300'000})
             all.push_back(interfaces(work, size));

@@ -80,14 +80,23 @@ Contender contender(std::string name, size_t buffer_size, Body body, Arguments..
             }};
 }
 
-// Calls `loop` with the size, as a constant if it is the headline's.
+// Calls `loop` with the size. The commonest come as constants, which lets the raw limit copy them
+// without a call.
 template <class Loop>
 [[gnu::always_inline]] inline void with_size(size_t size, Loop loop)
 {
-    if (size == 32)
-        loop(std::integral_constant<size_t, 32>{});
-    else
-        loop(size);
+    switch (size) {
+    case 32:
+        return loop(std::integral_constant<size_t, 32>{});
+    case 64:
+        return loop(std::integral_constant<size_t, 64>{});
+    case 128:
+        return loop(std::integral_constant<size_t, 128>{});
+    case 256:
+        return loop(std::integral_constant<size_t, 256>{});
+    default:
+        return loop(size);
+    }
 }
 
 // The leader calls `send` and then `recv`, with the iteration's number; its partner the reverse.

@@ -85,6 +85,8 @@ drvError_t drvHdcClientCreate(HDC_CLIENT *client, int max_sessions, int service,
 
 drvError_t drvHdcClientDestroy(HDC_CLIENT client)
 {
+    if (closing_in_signal_handler())
+        return DRV_ERROR_NONE;
     const auto found = find<Client>(client);
     if (!found)
         return DRV_ERROR_INVALID_VALUE;

@@ -112,6 +112,8 @@ drvError_t drvHdcEpollWait(HDC_EPOLL epoll, drvHdcEvent *events, int max_events,
 
 drvError_t drvHdcEpollClose(HDC_EPOLL epoll)
 {
+    if (closing_in_signal_handler())
+        return DRV_ERROR_NONE;
     const auto set = find<EpollSet>(epoll);
     if (!set || !set->retire(TableLock()))
         return DRV_ERROR_INVALID_VALUE;

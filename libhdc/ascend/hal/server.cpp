@@ -43,6 +43,7 @@ int Server::listen()
 
 int Server::accept(hdc_session **out)
 {
+    const HoldingLock holding; // stop() waits for this call
     std::unique_lock lock(mutex_);
     for (;;) {
         changed_.wait(lock, [this] { return retired() || !must_await_announcement(); });
@@ -200,6 +201,8 @@ drvError_t drvHdcServerCreate(int devid, int service, HDC_SERVER *server)
 
 drvError_t drvHdcServerDestroy(HDC_SERVER server)
 {
+    if (closing_in_signal_handler())
+        return DRV_ERROR_NONE;
     const auto found = find<Server>(server);
     if (!found)
         return DRV_ERROR_INVALID_VALUE;

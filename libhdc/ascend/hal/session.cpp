@@ -162,6 +162,8 @@ drvError_t drvHdcSessionClose(HDC_SESSION session)
 
 drvError_t halHdcSessionCloseEx(HDC_SESSION session, int type)
 {
+    if (closing_in_signal_handler())
+        return DRV_ERROR_NONE;
     const auto found = find<Session>(session);
     if (!found || type < 0 || type >= HDC_SESSION_CLOSE_FLAG_MAX)
         return DRV_ERROR_INVALID_VALUE;

@@ -12,7 +12,8 @@
  *
  * Any thread may make any call, except that nothing may use a handle once its close has begun.
  * Handles belong to the process that made them: in a forked child they fail with EBADF, and
- * closing them there does not affect the parent.
+ * closing them there does not affect the parent. A signal handler may call hdc_cq_wake(), and one
+ * that goes on to exit may close handles. No other call is safe there.
  */
 #ifndef HDC_HDC_H
 #define HDC_HDC_H
@@ -70,7 +71,8 @@ enum hdc_priority { HDC_PRIORITY_HIGH, HDC_PRIORITY_LOW };
  * struct hdc_options - settings for one end; zero means the default in every field
  * @max_message_size: up to HDC_MAX_MESSAGE_SIZE. A session takes the smaller of its two ends'.
  * @send_window: how many bytes of large messages may lie unread before a copying send waits.
- *     The default is 1 MiB. Two messages of one size always fit.
+ *     The default is 1 MiB, and two messages always fit. Loans have a window of their own, of this
+ *     or 16 MiB, whichever is more, and four always fit. Both shrink if the process lacks memory.
  * @backend: an enum hdc_backend
  * @wait_policy: an enum hdc_wait_policy
  * @priority: an enum hdc_priority
@@ -119,7 +121,7 @@ struct hdc_session_info {
 
 /**
  * struct hdc_loan - a block of shared memory to fill in place
- * @data: its start, aligned to 64 bytes
+ * @data: its start, aligned to 64 bytes, and to a page if @size is a whole number of pages
  * @size: the size that was asked for
  * @token: identifies the loan to the library
  */
@@ -131,7 +133,7 @@ struct hdc_loan {
 
 /**
  * struct hdc_view - a received message, read in place
- * @data: its start, aligned to at least 16 bytes
+ * @data: its start, aligned as a loan's is
  * @size: its length
  * @token: identifies the view to the library
  */
@@ -193,7 +195,8 @@ HDC_API int hdc_listen(const char *name, const struct hdc_options *options, hdc_
  *
  * Clients that are silent, faulty, refused or gone are passed over.
  *
- * Return: 0, -ESHUTDOWN, or -EMFILE, -ENOMEM or -EDQUOT, after which the listener still works.
+ * Return: 0, -ESHUTDOWN, or -EMFILE, -ENOMEM, -EDQUOT or -EFBIG, after which the listener still
+ * works.
  */
 HDC_API int hdc_accept(hdc_listener *listener, int64_t timeout_ns, hdc_session **out);
 
@@ -237,9 +240,9 @@ HDC_API void hdc_listener_close(hdc_listener *listener);
  * @timeout_ns: how long to wait for the listener to accept
  * @out: receives the session
  *
- * Return: 0, -ECONNREFUSED at once if nobody listens, -EACCES, -EPROTO if the versions differ,
- * -ENODEV if a forced back end cannot be had, -EFBIG under a small RLIMIT_FSIZE, -EMFILE, -ENOMEM
- * or -EDQUOT.
+ * Return: 0, -ECONNREFUSED at once if nobody listens, -EACCES, -EPROTO if the versions differ or
+ * the name is something else's, -ENODEV if a forced back end cannot be had, or -EMFILE, -ENOMEM,
+ * -EDQUOT or -EFBIG if either end has met a limit.
  */
 HDC_API int hdc_connect(const char *name, const struct hdc_options *options, int64_t timeout_ns,
                         hdc_session **out);
@@ -326,7 +329,8 @@ HDC_API ssize_t hdc_send_batch(hdc_session *session, const struct iovec *message
  * @timeout_ns: how long to wait for a message
  *
  * Return: the message's length; -EMSGSIZE if it does not fit, and then it stays queued; -EPIPE or
- * -ECONNRESET after the last message of a peer that has closed or died; -EPROTO; -ESHUTDOWN.
+ * -ECONNRESET after the last message of a peer that has closed or died; -EPROTO; -ESHUTDOWN; or
+ * -ENOMEM if it cannot be mapped, and then it stays queued too.
  */
 HDC_API ssize_t hdc_recv(hdc_session *session, void *buffer, size_t capacity, int64_t timeout_ns);
 
@@ -355,8 +359,10 @@ HDC_API ssize_t hdc_next_size(hdc_session *session, int64_t timeout_ns);
  * hdc_take_loan() - borrow a block to fill in place
  * @session: the session
  * @size: up to the session's largest message
- * @timeout_ns: how long to wait for the peer to release enough
+ * @timeout_ns: how long to wait for the peer to read, or to release, enough
  * @out: receives the loan. The block may hold earlier messages of this session.
+ *
+ * It waits while the loans that lie unread fill their window; see struct hdc_options.
  *
  * Each direction has HDC_MAX_BLOCKS blocks, in four times the largest message or 16 MiB, whichever
  * is more. Loans, unread large messages and the peer's views share them.
@@ -470,8 +476,10 @@ HDC_API int hdc_session_alive(hdc_session *session);
 HDC_API int hdc_session_get_info(hdc_session *session, struct hdc_session_info *out);
 
 /**
- * hdc_session_trim() - give the kernel back the memory of this end's unused blocks
+ * hdc_session_trim() - give the kernel back the memory that this end is not using, at once
  * @session: the session
+ *
+ * Other calls do that by themselves for memory that has been unused for two seconds.
  *
  * Return: 0.
  */

@@ -24,7 +24,8 @@ typedef struct hdc_mailer hdc_mailer;
 
 /**
  * struct hdc_slot - a client's slot, to fill in place
- * @data: its start, aligned to 16 bytes. It may hold this client's earlier slots.
+ * @data: its start, aligned to 16 bytes, or to 64 if it has 512 or more. It may hold this client's
+ *     earlier slots.
  * @size: the mailbox's slot size
  * @token: identifies the slot to the library
  */
@@ -52,7 +53,7 @@ enum hdc_mail_kind {
 
 /**
  * struct hdc_mail - a slot, or news of a client
- * @data: the slot's read-only contents, aligned to 16 bytes; NULL for news
+ * @data: the slot's read-only contents, aligned as a struct hdc_slot's; NULL for news
  * @size: the mailbox's slot size; 0 for news
  * @token: identifies the slot to the library
  * @client: the client's number: the lowest that was free when it joined. A number is free again
