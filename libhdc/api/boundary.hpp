@@ -48,7 +48,8 @@ template <class Code = int, class Call, class... Pointers>
 }
 
 // Whether a close may free its object. A forked child has neither its descriptors nor its memory.
-// A signal handler that has interrupted a call and runs exit() would find its locks taken.
+// A signal handler that has interrupted a call and runs exit() would find its locks taken, so
+// it leaves the object to the end of the process.
 inline bool may_free(const Origin &origin)
 {
     return !origin.inherited() && !this_thread_holds_a_lock();

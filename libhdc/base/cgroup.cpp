@@ -77,11 +77,12 @@ public:
     // Whether the cgroup could take `size` more. It reads only as far as it has to.
     bool has_room(uint64_t limit, uint64_t size, bool may_swap) const
     {
-        const uint64_t wanted = number(files_->usage).value_or(0) + size;
+        const uint64_t usage = number(files_->usage).value_or(0);
+        const uint64_t wanted = usage + size;
         uint64_t room = limit;
         for (const char *label : files_->reclaimable)
             room += room < wanted ? number("memory.stat", label).value_or(0) : 0;
-        return room >= wanted || (may_swap && room + swap_room() >= wanted);
+        return room >= wanted || (may_swap && room + swap_room(limit, usage) >= wanted);
     }
 
 private:
@@ -92,13 +93,16 @@ private:
         return read_number(path, label);
     }
 
-    uint64_t swap_room() const
+    // The first version's figures are of memory and swap together.
+    uint64_t swap_room(uint64_t limit, uint64_t usage) const
     {
         struct sysinfo machine{};
         sysinfo(&machine);
-        const uint64_t most = number(files_->swap_limit).value_or(kNoLimit);
-        const uint64_t used = std::min(number(files_->swap_usage).value_or(0), most);
-        return std::min<uint64_t>(most - used, uint64_t{machine.freeswap} * machine.mem_unit);
+        auto room = static_cast<int64_t>(number(files_->swap_limit).value_or(kNoLimit) -
+                                         number(files_->swap_usage).value_or(0));
+        if (files_ == &kVersion1)
+            room -= static_cast<int64_t>(limit - usage);
+        return std::min<uint64_t>(std::max<int64_t>(room, 0), machine.freeswap * machine.mem_unit);
     }
 
     const Files *files_ = nullptr;

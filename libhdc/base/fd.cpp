@@ -40,8 +40,9 @@ DescriptorCreation::~DescriptorCreation()
     const std::lock_guard lock(placeholders_mutex);
     if (--creations > 0)
         return;
+    // Another thread may have put a file of its own there with dup2().
     for (int fd = 0; fd < kStandardCount; fd++)
-        if (std::exchange(is_placeholder[fd], false))
+        if (std::exchange(is_placeholder[fd], false) && (fcntl(fd, F_GETFL) & O_PATH))
             close(fd);
 }
 

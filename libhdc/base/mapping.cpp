@@ -125,7 +125,8 @@ Mapping Mapping::split(size_t kept)
     return {data_ + kept, std::exchange(size_, kept) - kept};
 }
 
-// The mapping grows over the gap and the part that is wanted, and then gives up both.
+// mremap extends a mapping further into its file. So this one grows over the gap and the part that
+// is wanted, and then gives up both.
 Result<Mapping> Mapping::map_beyond(size_t gap, size_t size)
 {
     const size_t own = size_;

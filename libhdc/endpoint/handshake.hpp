@@ -38,9 +38,9 @@ struct Message {
     uint32_t refusal = 0; // an errno value
     uint64_t features = 0;
     uint64_t max_message_size = 0;
-    Offer offer{};        // a reply names the back end that was chosen
-    uint64_t detail = 0;  // of the listener's kind: a mailbox's slot size
-    uint64_t unused[2]{}; // for features to define
+    Offer offer{};          // a reply names the back end that was chosen
+    uint64_t slot_size = 0; // in a mailbox's reply
+    uint64_t unused[2]{};   // for features to define
 };
 
 struct Reply {

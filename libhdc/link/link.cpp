@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "link/link.hpp"
 
-#include "base/cgroup.hpp"
 #include "link/backends.hpp"
 
 namespace hdc {
@@ -53,8 +52,10 @@ Result<std::unique_ptr<Link>> Link::conclude(Proposal proposal, handshake::Reply
                                              size_t bulk_size)
 {
     const uint32_t chosen = reply.message.offer.backends;
-    if (chosen == kKmod && proposal.link)
+    if (chosen == kKmod && proposal.link) {
+        proposal.link->bulk_size_ = bulk_size; // the listener's limit may be the smaller
         return std::move(proposal.link);
+    }
     if (chosen != kMemfd || !(proposal.offer.backends & kMemfd))
         return fail(EPROTO, "the listener has chosen a back end that was not offered");
     proposal.link.reset();
@@ -63,7 +64,6 @@ Result<std::unique_ptr<Link>> Link::conclude(Proposal proposal, handshake::Reply
 
 Result<> Link::commit(size_t offset, std::span<std::byte> pages)
 {
-    HDC_TRY(cgroup::check_room(pages.size(), cgroup::Demand::needed));
     HDC_TRY(allocate(offset, pages));
     return populate_for_writing(pages.data(), pages.size());
 }

@@ -112,7 +112,7 @@ protected:
 
 private:
     const uint64_t id_;
-    const size_t bulk_size_;
+    size_t bulk_size_;
     Mapping fronts_[2];
 };
 

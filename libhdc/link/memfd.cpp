@@ -32,7 +32,7 @@ public:
     hdc_backend backend() const override { return HDC_BACKEND_MEMFD; }
     int memory_for_peer() const override { return file_.get(); }
 
-    // Each front takes one more page along, which becomes its anchor. The client's region is first.
+    // Each front takes one more page along, for anchors_. The client's region is first.
     Result<> map_fronts() override
     {
         for (const Side side : {Side::own, Side::peer}) {
@@ -164,7 +164,10 @@ private:
     Fd socket_;
     size_t region_size_;
     bool accepted_;
-    Mapping anchors_[2]; // the bulk is mapped from these, so that an end holds only its socket
+
+    // One page of each region. The bulk is mapped from these, so an end need not keep the memfd
+    // open.
+    Mapping anchors_[2];
     std::atomic<bool> watched_ = false;
     std::atomic<bool> waited_for_room_ = false;
     std::atomic<uint32_t> hung_up_ = 0;

@@ -25,7 +25,7 @@ Result<std::unique_ptr<Mailer>> Mailer::connect(const char *name, const hdc_opti
     const hdc_options adapted = session_options(options);
     OwnedSession session(
         HDC_TRY(Connector::connect(name, &adapted, deadline, handshake::Kind::mailbox)).release());
-    const size_t slot_size = session->detail;
+    const size_t slot_size = session->slot_size;
     if (slot_size > HDC_MAILBOX_MAX_SLOT_SIZE)
         return fail(EPROTO, "the mailbox claims slots of %zu bytes", slot_size);
     return std::unique_ptr<Mailer>(new Mailer(std::move(session), slot_size));

@@ -18,7 +18,7 @@ namespace detail {
 template <size_t piece, size_t count>
 [[gnu::always_inline]] inline void copy_pieces(std::byte *to, const std::byte *from)
 {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (size_t i = 0; i < count; i++) {
         std::memcpy(to + i * piece, from + i * piece, piece);
         compiler_fence();
@@ -91,18 +91,35 @@ inline void copy_past_cache(std::byte *to, const std::byte *from, size_t size)
     copy(to + at, from + at, size - at);
 }
 
+// Out of the ring, without a call. The processor fetches ahead only lines in which a load starts,
+// and the last may have none. Without the load of its byte, a stream of 64 bytes takes twice as
+// long.
+[[gnu::always_inline]] inline void copy_short(void *destination, const std::byte *from, size_t size)
+{
+    auto *to = static_cast<std::byte *>(destination);
+    if (size > kOneLinePayload)
+        std::ignore = std::byte{*static_cast<const volatile std::byte *>(from + size - 1)};
+    if (size <= kCacheLine)
+        return copy_small<kVector>(to, from, size);
+    for (size_t at = 0; at + kCacheLine < size; at += kCacheLine)
+        detail::copy_pieces<kVector, kCacheLine / kVector>(to + at, from + at);
+    detail::copy_pieces<kVector, kCacheLine / kVector>(to + size - kCacheLine,
+                                                       from + size - kCacheLine);
+}
+
 // Into the ring. With each line it claims one further on, so that later stores need not wait. With
 // memcpy, a stream of 1500 bytes takes 1.2 to 1.7 times as long.
 [[gnu::always_inline]] inline void copy_claiming(std::byte *to, const void *source, size_t size)
 {
-    if (size < kCacheLine)
+    if (size > kOneLinePayload)
+        prefetch_for_writing(to + size - 1 + kPrefetchDistance);
+    if (size <= kCacheLine)
         return copy_small<kWord>(to, source, size);
     const auto *from = static_cast<const std::byte *>(source);
     for (size_t at = 0; at + kCacheLine < size; at += kCacheLine) {
         prefetch_for_writing(to + at + kPrefetchDistance);
         detail::copy_pieces<kCacheLine, 1>(to + at, from + at);
     }
-    prefetch_for_writing(to + size - 1 + kPrefetchDistance);
     std::memcpy(to + size - kCacheLine, from + size - kCacheLine, kCacheLine);
 }
 

@@ -32,9 +32,9 @@ public:
     // Records are read in the order reserved. The record must fit.
     [[gnu::always_inline]] Reservation reserve(size_t payload)
     {
+        if (payload <= kOneLinePayload)
+            return advance(kCacheLine, scrub_until_);
         const size_t bytes = record_size(payload);
-        if (bytes == kCacheLine)
-            return advance(bytes, scrub_until_);
         if (bytes != series_.bytes || head_ != series_.end) [[unlikely]]
             series_ = {.bytes = bytes, .repeats_from = end_of_lap(head_) + kSize};
         series_.end = head_ + bytes;

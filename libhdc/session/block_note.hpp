@@ -6,11 +6,15 @@
 #include <atomic>
 #include <hdc/hdc.h>
 
-// Blocks lie in extents: parts of the bulk that are mapped, committed and given back whole.
+// Blocks lie in extents: parts of the bulk (see link.hpp) that are mapped, committed and given back
+// whole.
 namespace hdc {
 
 constexpr size_t kExtentUnit = kLargestPage;
 constexpr size_t kMaxExtents = HDC_MAX_BLOCKS;
+
+// A reader under the usual RLIMIT_MEMLOCK must be able to map any extent that small blocks share.
+constexpr size_t kLargestSharedExtent = kMiB;
 
 // How many bytes the blocks of one direction may take together.
 constexpr size_t capacity_for(size_t max_message_size)
@@ -33,6 +37,11 @@ struct ExtentPlace {
 
     size_t offset() const { return static_cast<uint32_t>(word) * kExtentUnit; }
     size_t size() const { return (word >> 32) * kExtentUnit; }
+    size_t end() const { return offset() + size(); }
+    bool overlaps(ExtentPlace other) const
+    {
+        return offset() < other.end() && other.offset() < end();
+    }
     bool operator==(const ExtentPlace &) const = default;
 
     uint64_t word;
@@ -47,8 +56,8 @@ struct BlockNote {
     uint32_t offset; // in the extent, a multiple of the cache line
     uint32_t size;
     uint16_t index;
-    uint16_t extent; // its number, which is reused once all of its blocks are back
-    uint32_t charge : 31;
+    uint16_t extent;      // its number, which is reused once all of its blocks are back
+    uint32_t charge : 31; // the bytes that count against the send window
     uint32_t lent : 1;
 
     BlockKind kind() const { return static_cast<BlockKind>(lent); }

@@ -24,16 +24,18 @@ Result<bool> BlockPool::make_room(size_t size, bool rotate)
     if (has_idle(size, rotate))
         return true;
     const size_t bytes = footprint(size);
-    // A stream of one size may grow to a whole round. Otherwise fresh memory is the last resort.
+    dissolve_idle();
+    // A stream of one size may grow to kCollectInterval. Otherwise fresh memory is the last resort.
     const bool streaming = std::exchange(last_carved_, bytes) == bytes && (rotate || !conversing());
-    if (streaming && extents_.bytes() + bytes <= kCollectInterval && !short_of_memory_ &&
-        within_capacity(bytes) && !extents_.find(bytes))
-        short_of_memory_ = !extents_.grow(bytes, SIZE_MAX, cgroup::Demand::optional);
-    if (!fits_without_growing(bytes)) {
+    if (streaming && may_grow_to_rotate_ && extents_.bytes() + bytes <= kCollectInterval &&
+        within_capacity(bytes) && !fits(bytes))
+        may_grow_to_rotate_ = extents_.grow(bytes, SIZE_MAX, cgroup::Demand::optional).has_value();
+    if (!fits(bytes)) {
         HDC_TRY(hear_from_peer());
         if (has_idle(size))
             return true;
-        if (!fits_without_growing(bytes) && !HDC_TRY(grow(bytes)))
+        dissolve_idle();
+        if (!fits(bytes) && !HDC_TRY(grow(bytes)))
             return false;
     }
     carve(bytes);
@@ -43,34 +45,37 @@ Result<bool> BlockPool::make_room(size_t size, bool rotate)
 // False if the caller has to wait for the peer. The windows shrink to what the process can afford.
 Result<bool> BlockPool::grow(size_t bytes)
 {
-    if (!within_capacity(bytes) && with_peer_ == 0)
+    if (must_wait(bytes))
+        return false;
+    if (!within_capacity(bytes))
         return fail(ENOBUFS,
                     "this end's own loans leave no room for %zu bytes among its %d blocks and %zu "
                     "bytes; send or return some, or raise max_message_size",
                     bytes, HDC_MAX_BLOCKS, capacity_);
-    if (must_wait(bytes))
-        return false;
-    const size_t most = window(BlockKind::lent).bytes_for(std::max(bytes, extents_.largest()));
-    const Result<> grown = extents_.grow(
-        bytes, most,
-        unread_messages() < kLeastUnreadCopies ? cgroup::Demand::needed : cgroup::Demand::optional);
-    short_of_memory_ = !grown;
-    if (!grown && unread_messages() == 0)
+    const bool needed = unread_messages() < kLeastUnreadCopies;
+    const Result<> grown =
+        extents_.grow(bytes, window(BlockKind::lent).bytes_for(std::max(bytes, extents_.largest())),
+                      needed ? cgroup::Demand::needed : cgroup::Demand::optional);
+    unread_to_wait_at_ = grown ? SIZE_MAX : needed ? 0 : kLeastUnreadCopies;
+    if (!grown && !must_wait(bytes))
         return Failure(grown.error());
     return grown.has_value();
 }
 
-// For a block that fits in no extent.
-bool BlockPool::must_wait(size_t bytes)
+// For a block that fits in no extent: whether the peer can make room, and growing cannot.
+bool BlockPool::must_wait(size_t bytes) const
 {
-    return within_capacity(bytes) ? short_of_memory_ && unread_messages() > 0 : with_peer_ > 0;
+    if (!within_capacity(bytes))
+        return with_peer_ > 0;
+    return unread_messages() >= unread_to_wait_at_ &&
+           (unread_messages() > 0 || (with_peer_ > 0 && carved_bytes_ >= bytes));
 }
 
 Result<bool> BlockPool::window_admits(BlockKind kind, size_t size)
 {
     if (window_has_room(kind, size))
         return true;
-    // There is time to spare, and a faulty peer should not be waited for.
+    // Before waiting for the peer, check that it is not faulty.
     HDC_TRY(hear_from_peer());
     return window_has_room(kind, size);
 }
@@ -79,9 +84,12 @@ bool BlockPool::would_wait(BlockKind kind, size_t size)
 {
     if (!refresh_windows() || !collect())
         return false;
-    return !window_has_room(kind, size) ||
-           (!has_idle(size) && !fits_without_growing(footprint(size)) &&
-            must_wait(footprint(size)));
+    if (!window_has_room(kind, size))
+        return true;
+    if (has_idle(size))
+        return false;
+    dissolve_idle();
+    return !fits(footprint(size)) && must_wait(footprint(size));
 }
 
 Result<> BlockPool::hear_from_peer()
@@ -95,16 +103,16 @@ Result<> BlockPool::hear_from_peer()
 
 void BlockPool::trim(const Trim &trim)
 {
-    short_of_memory_ = false;
+    may_grow_to_rotate_ = true;
+    unread_to_wait_at_ = SIZE_MAX;
     if (extents_.bytes() == 0 || !collect())
         return;
     dissolve_idle();
     extents_.trim(trim);
 }
 
-bool BlockPool::within_capacity(size_t bytes)
+bool BlockPool::within_capacity(size_t bytes) const
 {
-    dissolve_idle();
     return (!unused_.empty() || blocks_.size() < HDC_MAX_BLOCKS) &&
            carved_bytes_ + bytes <= capacity_;
 }

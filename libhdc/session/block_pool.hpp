@@ -38,7 +38,7 @@ public:
     {
         const size_t index = idle_.pop();
         Block &block = blocks_[index];
-        taken_since_collect_ += std::max(block.footprint, kLeastCharge);
+        taken_since_collect_ += std::max(block.footprint, kLeastCounted);
         block.used_at = now_;
         loan.data = block.data;
         loan.size = block.size = size;
@@ -100,7 +100,7 @@ private:
     // A stream goes round this much memory, or 1024 small blocks. Writing is faster once a block
     // has left both cores' own caches.
     static constexpr size_t kCollectInterval = 2 * kMiB;
-    static constexpr size_t kLeastCharge = kCollectInterval / 1024;
+    static constexpr size_t kLeastCounted = kCollectInterval / 1024;
     static constexpr size_t kBlocksPerGroup = 64;
 
     struct alignas(kCacheLine) Block {
@@ -108,7 +108,7 @@ private:
         size_t footprint = 0;
         size_t size = 0;
         uint64_t token = 0; // nonzero while lent
-        int64_t used_at = kAtOnce;
+        int64_t used_at = kNotUsed;
         ExtentPlace place{};
         OwnExtents::Spot spot{};
     };
@@ -163,13 +163,11 @@ private:
 
     Result<> hear_from_peer();
 
-    // These give up the idle blocks first.
-    bool within_capacity(size_t bytes);
-    bool fits_without_growing(size_t bytes)
-    {
-        return within_capacity(bytes) && extents_.find(bytes);
-    }
-    bool must_wait(size_t bytes);
+    // These three answer as if no block were idle, so call dissolve_idle() first.
+    bool within_capacity(size_t bytes) const;
+    bool fits(size_t bytes) const { return within_capacity(bytes) && extents_.find(bytes); }
+    bool must_wait(size_t bytes) const;
+
     Result<bool> grow(size_t bytes);
 
     void carve(size_t bytes);
@@ -190,8 +188,11 @@ private:
     size_t last_carved_ = 0;
     size_t taken_since_collect_ = 0;
     uint64_t received_ = 0;
-    int64_t now_ = kRecently;
-    bool short_of_memory_ = false; // the latest growth failed, and no trim has come since
+    int64_t now_ = kJustUsed;
+
+    // After a lack of memory, and until the next trim.
+    bool may_grow_to_rotate_ = true;
+    size_t unread_to_wait_at_ = SIZE_MAX; // with this many unread, wait instead of growing
 };
 
 } // namespace hdc

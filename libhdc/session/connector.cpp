@@ -93,7 +93,7 @@ Result<std::unique_ptr<Session>> Connector::finish(Deadline &deadline)
 Result<std::unique_ptr<Session>> Connector::conclude(handshake::Reply reply)
 {
     Session::Parameters parameters{settings_, address_.name(), listener_.peer(), false,
-                                   reply.message.detail};
+                                   reply.message.slot_size};
     size_t &limit = parameters.settings.max_message_size;
     limit = std::min(limit, reply.message.max_message_size);
     std::unique_ptr<Link> link =

@@ -19,7 +19,7 @@ Direction::Direction(Channel &channel, Role role)
                  ? doorbell::Waker(channel.peer.data_request, channel.own.data_answer, kPrearmed)
                  : doorbell::Waker(channel.peer.room_request, channel.own.room_answer, 0)),
       stats_(role == Role::sender ? channel.own.send : channel.own.recv),
-      one_line_limit_(std::min(ring::kOneLinePayload, channel.settings.max_message_size)),
+      short_limit_(std::min(ring::kShortestAligned - 1, channel.settings.max_message_size)),
       channel_(channel),
       sleeper_(
           role == Role::sender
@@ -76,7 +76,7 @@ int64_t Direction::trim_session_if_due()
 
 int64_t Direction::lock_and_trim_if_due(int64_t now, int64_t interval)
 {
-    trims_.note_progress(messages(), now);
+    note_progress(now);
     if (trims_.due(now, interval) || now >= trims_.wake_at()) {
         Deadline unless_busy(1);
         const Guard guard(lock_, &unless_busy);
@@ -91,7 +91,7 @@ void Direction::trim_if_due(int64_t now)
 {
     if (!trims_.running())
         return;
-    trims_.note_progress(messages(), now);
+    note_progress(now);
     if (trims_.due(now))
         trim(trims_.begin(now), now);
 }
@@ -112,8 +112,19 @@ void Direction::trim(const Trim &trim, int64_t now)
 void Direction::schedule_trims()
 {
     if (trims_.start())
-        if (Observer *member = channel_.observer.get())
-            member->ask_for_trims();
+        tell_observer_of_trims();
+}
+
+void Direction::note_progress(int64_t now)
+{
+    if (trims_.note_progress(messages(), now))
+        tell_observer_of_trims();
+}
+
+void Direction::tell_observer_of_trims()
+{
+    if (Observer *member = channel_.observer.get())
+        member->ask_for_trims();
 }
 
 void Direction::probe_if_idle(uint64_t progress)

@@ -130,7 +130,7 @@ protected:
     BiasedLock lock_{LockLevel::direction};
     doorbell::Waker waker_;
     hdc_direction_stats &stats_;
-    const size_t one_line_limit_;
+    const size_t short_limit_; // of a message that follows its stamp at once
     Channel &channel_;
     doorbell::Sleeper sleeper_;
     Waiter waiter_;
@@ -142,6 +142,8 @@ private:
                                                      Stopwatch &stopwatch, Attempt attempt,
                                                      FastPath fast_path, bool last_round);
     void answer_peer();
+    void note_progress(int64_t now);
+    void tell_observer_of_trims();
     void trim(const Trim &trim, int64_t now);
     int64_t lock_and_trim_if_due(int64_t now, int64_t interval);
     void record(const hdc_timing &timing, bool slow);

@@ -22,14 +22,14 @@ bool is_own_shortage(int code)
 } // namespace
 
 Listener::Listener(Address address, Fd socket, SocketFile file, Epoll epoll,
-                   const Settings &settings, handshake::Kind kind, uint64_t detail)
+                   const Settings &settings, handshake::Kind kind, uint64_t slot_size)
     : clients(std::move(address), std::move(socket), std::move(file), std::move(epoll)),
-      settings_(settings), kind_(kind), detail_(detail)
+      settings_(settings), kind_(kind), slot_size_(slot_size)
 {
 }
 
 Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_options *options,
-                                                 handshake::Kind kind, uint64_t detail)
+                                                 handshake::Kind kind, uint64_t slot_size)
 {
     const Settings settings = HDC_TRY(Settings::from(options));
     Address address = HDC_TRY(Address::parse(name, kSessionNames));
@@ -40,7 +40,7 @@ Result<std::unique_ptr<Listener>> Listener::open(const char *name, const hdc_opt
     HDC_TRY(epoll.add(socket.get(), kListenerKey));
     return std::unique_ptr<Listener>(new Listener(std::move(address), std::move(socket),
                                                   std::move(file), std::move(epoll), settings, kind,
-                                                  detail));
+                                                  slot_size));
 }
 
 Result<std::unique_ptr<Session>> Listener::accept(Deadline deadline)
@@ -91,7 +91,7 @@ Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Stopwatch &
     stopwatch.lap(stopwatch.reach);
 
     Session::Parameters parameters{settings_, clients.address().name(), client.peer(), true,
-                                   detail_};
+                                   slot_size_};
     size_t &limit = parameters.settings.max_message_size;
     limit = std::min(limit, hello.max_message_size);
     std::unique_ptr<Link> link =
@@ -104,7 +104,7 @@ Result<std::unique_ptr<Session>> Listener::admit(Connection &client, Stopwatch &
                                    .features = hello.features & handshake::kFeatures,
                                    .max_message_size = limit,
                                    .offer = {.backends = handshake::Offer::bit(link->backend())},
-                                   .detail = detail_};
+                                   .slot_size = slot_size_};
     const int memory = link->memory_for_peer();
     auto session = std::make_unique<Session>(std::move(link), parameters);
     HDC_TRY(handshake::send(client, reply, memory));

@@ -15,7 +15,7 @@ public:
     // The last two are for the handshake.
     static Result<std::unique_ptr<Listener>> open(const char *name, const hdc_options *options,
                                                   handshake::Kind kind = handshake::Kind::session,
-                                                  uint64_t detail = 0);
+                                                  uint64_t slot_size = 0);
 
     Result<std::unique_ptr<Session>> accept(Deadline deadline);
 
@@ -27,14 +27,14 @@ private:
     using Stopwatch = trace::Stopwatch<HDC_OP_ACCEPT>;
 
     Listener(Address address, Fd socket, SocketFile file, Epoll epoll, const Settings &settings,
-             handshake::Kind kind, uint64_t detail);
+             handshake::Kind kind, uint64_t slot_size);
 
     Result<std::unique_ptr<Session>> serve(Connection client, Stopwatch &stopwatch);
     Result<std::unique_ptr<Session>> admit(Connection &client, Stopwatch &stopwatch);
 
     const Settings settings_;
     const handshake::Kind kind_;
-    const uint64_t detail_;
+    const uint64_t slot_size_;
 };
 
 } // namespace hdc

@@ -6,9 +6,6 @@
 namespace hdc {
 namespace {
 
-// A reader under the usual RLIMIT_MEMLOCK must be able to map any extent that small blocks share.
-constexpr size_t kLargestShared = kMiB;
-
 // A block keeps at most so many times its size from being given back.
 constexpr size_t kMostExtentPerBlock = 4;
 
@@ -25,7 +22,7 @@ size_t OwnExtents::largest() const
 std::optional<OwnExtents::Spot> OwnExtents::find(size_t footprint) const
 {
     const size_t alignment = footprint >= page_size() ? page_size() : 1;
-    const size_t largest = std::max(kLargestShared, kMostExtentPerBlock * footprint);
+    const size_t largest = std::max(kLargestSharedExtent, kMostExtentPerBlock * footprint);
     for (size_t number = 0; number < extents_.size(); number++)
         if (const Extent &extent = extents_[number]; extent.memory.size() <= largest)
             if (const std::optional<size_t> offset = extent.space.find(footprint, alignment))
@@ -47,6 +44,7 @@ void OwnExtents::give_back(Spot spot, size_t footprint, int64_t used_at)
     Extent &extent = extents_[spot.extent];
     extent.space.give_back(spot.offset, footprint);
     extent.blocks--;
+    extent.used_since_growth = true;
     extent.used_at = std::max(extent.used_at, used_at);
 }
 
@@ -54,23 +52,28 @@ void OwnExtents::give_back(Spot spot, size_t footprint, int64_t used_at)
 // vary.
 size_t OwnExtents::extent_size_for(size_t footprint) const
 {
-    if (footprint > kLargestShared)
+    if (footprint > kLargestSharedExtent)
         return round_up(footprint, std::bit_floor(footprint) / 8);
-    const size_t step = std::clamp(bytes_, kExtentUnit, kLargestShared);
+    const size_t step = std::clamp(bytes_, kExtentUnit, kLargestSharedExtent);
     return round_up(std::max(step - step % footprint, footprint), kExtentUnit);
 }
 
-Result<> OwnExtents::grow(size_t footprint, size_t most_bytes, cgroup::Demand demand)
+// Messages of mixed sizes need more than a window of extents. Giving back those that are still in
+// use would have them committed again and again.
+Result<> OwnExtents::grow(size_t footprint, size_t window, cgroup::Demand demand)
 {
     size_t size = extent_size_for(footprint);
-    for (Extent &extent : extents_)
-        if (bytes_ + size > most_bytes && extent.blocks == 0)
+    for (Extent &extent : extents_) {
+        const size_t windows = std::exchange(extent.used_since_growth, false) ? 3 : 1;
+        if (extent.blocks == 0 && (bytes_ + size) / windows > window)
             remove(extent);
+    }
     if (!within_share_of_limits(size) || !cgroup::check_room(size, cgroup::Demand::optional)) {
         if (demand == cgroup::Demand::optional)
             return fail_plainly(ENOMEM, "the process has no memory to spare");
         trim(Trim::everything());
         size = round_up(footprint, kExtentUnit);
+        HDC_TRY(cgroup::check_room(size, cgroup::Demand::needed));
     }
     return add(size);
 }
@@ -118,7 +121,7 @@ void OwnExtents::remove(Extent &extent)
 void OwnExtents::trim(const Trim &trim)
 {
     for (Extent &extent : extents_)
-        if (trim.takes(extent.used_at) && extent.blocks == 0)
+        if (trim.date_and_test(extent.used_at) && extent.blocks == 0)
             remove(extent);
 }
 

@@ -31,9 +31,9 @@ public:
     void give_back(Spot spot, size_t footprint, int64_t used_at);
     ExtentPlace place(Spot spot) const { return extents_[spot.extent].place; }
 
-    // Adds an extent that has room for the block. Empty ones go first, as far as the total would
-    // pass `most_bytes`.
-    Result<> grow(size_t footprint, size_t most_bytes, cgroup::Demand demand);
+    // Adds an extent that has room for the block. As far as the total would pass `window`, it first
+    // gives back empty ones that the traffic has left behind.
+    Result<> grow(size_t footprint, size_t window, cgroup::Demand demand);
 
     void trim(const Trim &trim);
 
@@ -43,7 +43,8 @@ private:
         ExtentPlace place{};
         Arena space{};
         size_t blocks = 0;
-        int64_t used_at = kAtOnce;
+        int64_t used_at = kNotUsed;
+        bool used_since_growth = false;
     };
 
     size_t extent_size_for(size_t footprint) const;

@@ -5,27 +5,48 @@ namespace hdc {
 
 Result<> PeerExtents::map(const BlockNote &note)
 {
-    if (is_mapped(note))
+    if (locate(note))
         return {};
-    const size_t size = note.place.size();
-    const size_t bulk_size = channel_.link->bulk_size();
-    if (note.extent >= kMaxExtents || size == 0 || note.place.offset() + size > bulk_size)
+    const ExtentPlace place = note.place;
+    const size_t end = note.offset + std::max<size_t>(note.size, 1);
+    if (note.extent >= kMaxExtents || end > place.size() ||
+        place.end() > channel_.link->bulk_size())
         return channel_.protocol_error("a block lies outside its memory");
     if (extents_.size() <= note.extent)
         extents_.resize(note.extent + 1);
     Extent &extent = extents_[note.extent];
-    if (extent.views == 0)
-        unmap(extent);
-    if (bytes_ + size > bulk_size || !within_share_of_limits(size))
-        trim(Trim::everything());
-    if (extent.views > 0 || bytes_ + size > bulk_size)
-        return channel_.protocol_error("it has reused memory that views still hold");
+    if (extent.views > 0 && extent.place == place)
+        return fail(ENOMEM,
+                    "the process's limits left no room to map %zu bytes; release the views of "
+                    "earlier messages, or raise RLIMIT_MEMLOCK or RLIMIT_AS with ulimit",
+                    place.size());
 
-    Result<Mapping> memory = channel_.link->map_bulk(Side::peer, note.place.offset(), size);
+    // The peer has given back whatever had this number or lay in this place.
+    const bool tight = !within_share_of_limits(place.size());
+    for (Extent &each : extents_) {
+        const bool replaced = &each == &extent || each.place.overlaps(place);
+        if (replaced && each.views > 0)
+            return channel_.protocol_error("it has reused memory that views still hold");
+        if ((replaced || tight) && each.views == 0)
+            unmap(each);
+    }
+    const Result<> whole = map_part(extent, place, 0, place.size());
+    if (!failed_with(whole, ENOMEM) || place.size() <= kLargestSharedExtent)
+        return whole;
+    // The message may be far shorter than the loan in which it was sent.
+    return map_part(extent, place, note.offset - note.offset % page_size(),
+                    round_up(end, page_size()));
+}
+
+Result<> PeerExtents::map_part(Extent &extent, ExtentPlace place, size_t first, size_t end)
+{
+    Result<Mapping> memory =
+        channel_.link->map_bulk(Side::peer, place.offset() + first, end - first);
     if (failed_with(memory, EPROTO))
         return channel_.protocol_error("a block lies in memory that it has not committed");
-    extent = {.place = note.place, .used_at = kRecently, .memory = HDC_TRY(std::move(memory))};
-    bytes_ += size;
+    extent = {
+        .place = place, .first = first, .used_at = kJustUsed, .memory = HDC_TRY(std::move(memory))};
+    bytes_ += end - first;
     return {};
 }
 
@@ -38,7 +59,7 @@ void PeerExtents::unmap(Extent &extent)
 void PeerExtents::trim(const Trim &trim)
 {
     for (Extent &extent : extents_)
-        if (trim.takes(extent.used_at) && extent.views == 0)
+        if (trim.date_and_test(extent.used_at) && extent.views == 0)
             unmap(extent);
 }
 

@@ -17,13 +17,14 @@ public:
 
     bool empty() const { return bytes_ == 0; }
 
-    // The block's start; null if its extent is not mapped, or does not hold it.
+    // The block's start; null if it is not mapped.
     [[gnu::always_inline]] const std::byte *locate(const BlockNote &note)
     {
-        if (!is_mapped(note) || uint64_t{note.offset} + note.size > note.place.size()) [[unlikely]]
+        if (note.extent >= extents_.size() || !extents_[note.extent].covers(note)) [[unlikely]]
             return nullptr;
-        extents_[note.extent].used_at = kRecently;
-        return extents_[note.extent].memory.data() + note.offset;
+        Extent &extent = extents_[note.extent];
+        extent.used_at = kJustUsed;
+        return extent.memory.data() + (note.offset - extent.first);
     }
 
     Result<> map(const BlockNote &note);
@@ -34,19 +35,21 @@ public:
     void trim(const Trim &trim);
 
 private:
-    struct Extent {
-        ExtentPlace place{}; // of no size while it is not mapped
+    struct alignas(kCacheLine) Extent {
+        [[gnu::always_inline]] bool covers(const BlockNote &note) const
+        {
+            return place == note.place && note.offset >= first &&
+                   note.offset - first + std::max<size_t>(note.size, 1) <= memory.size();
+        }
+
+        ExtentPlace place{};
+        size_t first = 0; // the offset from which it is mapped
         size_t views = 0;
-        int64_t used_at = kAtOnce;
+        int64_t used_at = kNotUsed;
         Mapping memory;
     };
 
-    [[gnu::always_inline]] bool is_mapped(const BlockNote &note) const
-    {
-        return note.extent < extents_.size() && extents_[note.extent].place == note.place &&
-               note.place.size() > 0;
-    }
-
+    Result<> map_part(Extent &extent, ExtentPlace place, size_t first, size_t end);
     void unmap(Extent &extent);
 
     Channel &channel_;

@@ -289,7 +289,7 @@ bool Receiver::give_back_unused(const Trim &trim)
 void Receiver::give_credit()
 {
     credit_ = std::min(ring_.position(), kept_from_);
-    credit_due_ = credit_ + kCreditBatch;
+    credit_due_ = std::min(credit_ + kCreditBatch, ring::end_of_lap(credit_));
     channel_.own.credit.store(credit_, std::memory_order_release);
     announce_room();
     sleeper_.note_progress(messages());

@@ -29,11 +29,18 @@ public:
             return -1;
         const ring::Reader here = ring_; // a copy stays in registers across the acquire
         const size_t size = here.message_size();
-        if (size > one_line_limit_ || here.position() >= credit_due_ || size > capacity)
-            [[unlikely]]
+        if (size > short_limit_ || size > capacity) [[unlikely]]
             return -1;
-        ring_.move_to(here.position() + kCacheLine);
-        ring::copy_small<ring::kVector>(buffer, here.payload(), size);
+        // A branch lets the processor go on to the next record before this stamp has arrived.
+        uint64_t next = here.position() + kCacheLine;
+        if (size > ring::kOneLinePayload) {
+            next = here.position() + ring::record_size(size);
+            compiler_fence();
+        }
+        if (next >= credit_due_) [[unlikely]]
+            return -1;
+        ring_.move_to(next);
+        ring::copy_short(buffer, here.payload(), size);
         count_message(size);
         return static_cast<ssize_t>(size);
     }

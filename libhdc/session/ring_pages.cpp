@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "session/ring_pages.hpp"
 
+#include "base/cgroup.hpp"
 #include "session/control.hpp"
 
 namespace hdc {
@@ -43,6 +44,7 @@ Result<> RingPages::commit_for(ring::Writer &ring, size_t payload)
     const uint64_t needed = ring.backing_needed(payload);
     const size_t bytes =
         std::min(std::max({needed - start_, kGrowth * (from - start_), kFirstStep}), ring::kSize);
+    HDC_TRY(cgroup::check_room(start_ + bytes - from, cgroup::Demand::needed));
     HDC_TRY(for_each_part(from, start_ + bytes, [&](size_t first, size_t end) {
         first = round_down_to_page(first);
         return link_.commit(first,

@@ -14,7 +14,7 @@ template <class Message>
     const FastGuard entered(lock_);
     if (!entered || needs_attention() || trace::timing_wanted<HDC_OP_SEND>()) [[unlikely]]
         return 0;
-    const size_t limit = one_line_limit_;
+    const size_t limit = std::min(short_limit_, ring::kOneLinePayload);
     ring::Writer ring = ring_;
     size_t sent = 0;
     size_t bytes = 0;
@@ -41,7 +41,7 @@ template <class Buffer, class Filled>
     const FastGuard entered(lock_);
     if (!entered || needs_slow_path()) [[unlikely]]
         return 0;
-    const size_t limit = one_line_limit_;
+    const size_t limit = std::min(short_limit_, ring::kOneLinePayload);
     ring::Reader ring = ring_;
     size_t received = 0;
     size_t bytes = 0;

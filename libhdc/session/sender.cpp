@@ -144,7 +144,7 @@ Result<size_t> Sender::send_batch(std::span<const iovec> messages, Deadline dead
     size_t sent = 0;
     while (sent < messages.size()) {
         const iovec *rest = &messages[sent];
-        if (rest->iov_len <= one_line_limit_)
+        if (rest->iov_len <= ring::kOneLinePayload)
             sent += send_run(messages.size() - sent, [=](size_t i) {
                 return std::pair(rest[i].iov_base, rest[i].iov_len);
             });
@@ -259,8 +259,8 @@ bool Sender::give_back_unused(const Trim &trim)
 {
     blocks_.trim(trim);
     // A ring that is in use at all keeps its pages, or a slow stream would keep committing them.
-    if (int64_t used_at = kRecently;
-        ring_pages_.grown() && trim.takes(used_at) &&
+    if (int64_t used_at = kJustUsed;
+        ring_pages_.grown() && trim.date_and_test(used_at) &&
         ring_.take_credit(channel_.peer.credit.load(std::memory_order_acquire)))
         ring_pages_.discard(ring_);
     return blocks_.committed_bytes() > 0 || ring_pages_.grown();

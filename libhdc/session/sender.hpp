@@ -21,10 +21,10 @@ public:
     [[gnu::always_inline]] FastResult try_small(const void *data, size_t size)
     {
         const FastGuard entered(lock_);
-        if (!entered || size > one_line_limit_ || !ring_.fits(0) || needs_slow_path()) [[unlikely]]
+        if (!entered || size > short_limit_ || !ring_.fits(size) || needs_slow_path()) [[unlikely]]
             return FastResult::declined;
-        const ring::Reservation slot = ring_.reserve(0);
-        ring::copy_small<ring::kWord>(slot.payload(), data, size);
+        const ring::Reservation slot = ring_.reserve(size);
+        ring::copy_claiming(slot.payload(), data, size);
         ring::Writer::post(slot, ring::Kind::message, size);
         count_message(size);
         return sent();

@@ -52,7 +52,7 @@ template <class Fill>
 [[gnu::always_inline]] inline bool Sender::note_time_of_loan()
 {
     const bool little = blocks_.committed_bytes() <= kMiB;
-    const int64_t now = little ? kRecently : now_ns(CLOCK_MONOTONIC_COARSE);
+    const int64_t now = little ? kJustUsed : now_ns(CLOCK_MONOTONIC_COARSE);
     blocks_.set_time(now);
     return little || !trims_.due(now);
 }

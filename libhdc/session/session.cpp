@@ -50,7 +50,7 @@ Result<> Session::prepare(Link &link)
 
 Session::Session(std::unique_ptr<Link> prepared, const Parameters &parameters)
     : channel_(make_channel(std::move(prepared), parameters)), sender(channel_), receiver(channel_),
-      detail(parameters.detail)
+      slot_size(parameters.slot_size)
 {
 }
 

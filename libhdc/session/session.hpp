@@ -17,7 +17,7 @@ public:
         const char *name;
         ucred peer;
         bool accepted;
-        uint64_t detail = 0; // as in handshake::Message
+        uint64_t slot_size = 0; // of a mailbox
     };
 
     // What a completion queue wants to be woken for.
@@ -83,7 +83,7 @@ public:
 
     Sender sender;
     Receiver receiver;
-    const uint64_t detail;
+    const uint64_t slot_size;
 
 private:
     bool notify_close();

@@ -9,17 +9,19 @@ namespace hdc {
 
 constexpr int64_t kUnusedLimit = 2 * kSecond;
 
-// The time of a use for which nobody read the clock. The next trim replaces it.
-constexpr int64_t kRecently = kNever;
+// When something was last used. Quick paths read no clock, and leave the time to the next trim.
+constexpr int64_t kJustUsed = INT64_MAX;
+constexpr int64_t kNotUsed = 0;
 
 // One pass over the memory of a direction.
 struct Trim {
-    static constexpr Trim everything() { return {kNever, kAtOnce}; }
+    // As if it ran at the end of time.
+    static constexpr Trim everything() { return {.now = kNever, .active_at = kNotUsed}; }
 
-    // Whether what was last used then should go.
-    bool takes(int64_t &used_at) const
+    // Gives kJustUsed a time, and says whether that use was long enough ago.
+    bool date_and_test(int64_t &used_at) const
     {
-        if (used_at == kRecently)
+        if (used_at == kJustUsed)
             used_at = active_at;
         return now - used_at >= kUnusedLimit;
     }
@@ -46,12 +48,15 @@ public:
         return true;
     }
 
-    void note_progress(uint64_t messages, int64_t now)
+    // True if that has brought wake_at() forward.
+    bool note_progress(uint64_t messages, int64_t now)
     {
-        if (messages_ != messages) {
-            messages_ = messages;
-            active_at_ = now;
-        }
+        if (messages_ == messages)
+            return false;
+        const int64_t before = wake_at();
+        messages_ = messages;
+        active_at_ = now;
+        return wake_at() < before;
     }
 
     bool due(int64_t now, int64_t interval = kInterval) const

@@ -23,6 +23,8 @@ Result<> ViewTable::make_room(size_t size, bool in_block)
     }
     if (has_room(size, in_block))
         return {};
+    if (surplus_ == Surplus::freed)
+        surplus_ = Surplus::wanted_again;
     Copy copy;
     if (size > kLongestOnHeap) {
         copy.pages = HDC_TRY(Mapping::create_private(round_up(size, page_size())));
@@ -38,20 +40,24 @@ Result<> ViewTable::make_room(size_t size, bool in_block)
 const std::byte *ViewTable::copy(std::span<const std::byte> message, Copy &to)
 {
     ring::copy(to.room.data(), message.data(), message.size());
-    to.used_at = kRecently;
+    to.used_at = kJustUsed;
     return to.room.data();
 }
 
-void ViewTable::free(Copy &copy)
+void ViewTable::free_surplus(Copy &copy)
 {
     copy = {};
+    surplus_ = Surplus::freed;
 }
 
 void ViewTable::trim(const Trim &trim)
 {
-    for (Held &held : views_)
-        if (trim.takes(held.copy.used_at) && held.token == 0)
-            free(held.copy);
+    for (Held &held : views_) {
+        if (trim.date_and_test(held.copy.used_at) && held.token == 0 && held.copy.room.data()) {
+            held.copy = {};
+            surplus_ = Surplus::none;
+        }
+    }
 }
 
 bool ViewTable::worth_trimming() const

@@ -56,9 +56,9 @@ public:
         views_[index].token = 0;
         block = views_[index].block;
         unused_.push(index);
-        if (unused_.size() > kMostSpareCopies) [[unlikely]]
+        if (unused_.size() > kMostSpareCopies && surplus_ != Surplus::wanted_again) [[unlikely]]
             if (Copy &oldest = views_[unused_.below_top(kMostSpareCopies)].copy; oldest.room.data())
-                free(oldest);
+                free_surplus(oldest);
         return true;
     }
 
@@ -66,7 +66,9 @@ public:
     bool worth_trimming() const;
 
 private:
+    // Further ones are freed at once, unless that has turned out to be a mistake.
     static constexpr size_t kMostSpareCopies = 256;
+    enum class Surplus { none, freed, wanted_again };
 
     struct alignas(kCacheLine) Line {
         std::byte bytes[kCacheLine];
@@ -75,7 +77,7 @@ private:
     // Private memory, which is kept for the next view.
     struct Copy {
         std::span<std::byte> room;
-        int64_t used_at = kAtOnce;
+        int64_t used_at = kNotUsed;
         std::vector<Line> lines;
         Mapping pages;
     };
@@ -88,11 +90,12 @@ private:
     };
 
     static const std::byte *copy(std::span<const std::byte> message, Copy &to);
-    static void free(Copy &copy);
+    void free_surplus(Copy &copy);
 
     Tokens tokens_;
     std::vector<Held> views_;
     IndexStack unused_;
+    Surplus surplus_ = Surplus::none;
 };
 
 } // namespace hdc

@@ -56,7 +56,7 @@ protected:
 
 TEST_F(Mailboxes, CarrySlotsOfEverySizeWithFunctionAndAuxiliaryWord)
 {
-    for (const size_t size : {0, 1, 48, 49, 120, HDC_MAILBOX_MAX_SLOT_SIZE}) {
+    for (const size_t size : {0, 1, 48, 49, 120, 512, HDC_MAILBOX_MAX_SLOT_SIZE}) {
         const auto count = static_cast<uint32_t>(size > 200 ? 300 : scaled(10'000));
         open(1, size);
         Child client([&] {
@@ -74,7 +74,8 @@ TEST_F(Mailboxes, CarrySlotsOfEverySizeWithFunctionAndAuxiliaryWord)
             ASSERT_EQ(std::tuple(mail.bytes().size(), mail.function(), mail.aux()),
                       std::tuple(size, static_cast<uint16_t>(~i), ~i));
             ASSERT_TRUE(has_pattern(mail.bytes(), i));
-            ASSERT_EQ(reinterpret_cast<uintptr_t>(mail.bytes().data()) % 16, 0U);
+            ASSERT_EQ(reinterpret_cast<uintptr_t>(mail.bytes().data()) % (size < 512 ? 16 : 64),
+                      0U);
         }
         const Mailbox::Client facts = must(mailbox_.client(0));
         EXPECT_EQ(facts.info.peer.pid, client.pid());

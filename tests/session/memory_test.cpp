@@ -77,6 +77,25 @@ TEST_F(Memory, OfUnreadLoansIsLimitedByAWindow)
     EXPECT_EQ(lend_until_full(wide.client, 2 * kMega), 10U);
 }
 
+TEST_F(Memory, OfMixedSizesIsCommittedOnce)
+{
+    const Pair pair;
+    const auto cycle = [&] {
+        lend_until_full(pair.client, 4 * kMega);
+        release_all(pair.server);
+        must(send_pattern(pair.client, 20 * kKilo, 1));
+        release_all(pair.server);
+        return shared_mappings();
+    };
+    cycle();
+    const std::vector<SharedMapping> settled = cycle();
+    hdc_loan loan;
+    must(hdc_take_loan(pair.client, 4 * kMega, 0, &loan));
+    fill_pattern(bytes_of(loan), 1);
+    must(hdc_return_loan(pair.client, &loan));
+    EXPECT_TRUE(cycle() == settled && has_pattern(bytes_of(loan), 1));
+}
+
 TEST_F(Memory, ForTheLargestMessageIsNotFragmentedByHeldViews)
 {
     constexpr size_t kLargest = 4 * kMega;
@@ -331,7 +350,9 @@ TEST_F(Limited, ByLockedMemoryASessionGetsWhatOthersAreNotUsing)
                 must(hdc_recv(forth ? pair.server : pair.client, buffer.data(), kMega, 0));
             }
         }
-        EXPECT_TRUE(works(Pair()));
+        const Pair last;
+        for (int count = 0; count < 2; count++)
+            EXPECT_EQ(hdc_send(last.client, buffer.data(), 64 * kKilo, 0), 0) << "two always fit";
     }).join();
 }
 
@@ -339,8 +360,13 @@ TEST_F(Limited, ByLockedMemoryAMessageThatCannotBeMappedStaysQueued)
 {
     Child([&] {
         const Pair pair;
+        hdc_loan loan;
+        must(hdc_take_loan(pair.client, 9 * kMega, 0, &loan));
+        fill_pattern(bytes_of(loan).first(100), 2);
+        must(hdc_send_loan(pair.client, &loan, 100, 0));
         must(send_pattern(pair.client, 9 * kMega, 1));
         lock_at_most_8_mib();
+        EXPECT_TRUE(receives(pair.server, 100, 2)) << "only the message's size counts";
         hdc_view view;
         EXPECT_EQ(hdc_recv_view(pair.server, HDC_FOREVER, &view), -ENOMEM);
         EXPECT_TRUE(error_mentions("ulimit -l"));

@@ -202,6 +202,15 @@ TEST(Cat, PassesOnTheEndOfInputAndStillTakesTheAnswer)
     EXPECT_EQ(server.wait(), 0);
 }
 
+TEST(Cat, WithoutStandardInputSendsNothing)
+{
+    const std::string name = unique_name();
+    Listener listener = Listener::listen(name).value();
+    Program client = hdcctl({"cat", name}, [] { close(STDIN_FILENO); });
+    EXPECT_EQ(listener.accept().value().next_size(), 0) << "that stands for the end of the input";
+    EXPECT_EQ(client.wait(), 0) << client.err();
+}
+
 TEST(Cat, EndsWellAtACloseAndBadlyAtADeathOrALoss)
 {
     const std::string name = unique_name();
