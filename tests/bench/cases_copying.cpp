@@ -11,7 +11,7 @@ constexpr size_t kSizes[] = {1,    32,        57,      200,  1500,      4 * kKiB
                              9000, 64 * kKiB, 300'000, kMiB, 35'000'000};
 
 // Around the places where a message changes its path. Only the raw limit runs beside these.
-constexpr size_t kMoreStreamSizes[] = {64, 72, 100, 128, 256, 511, 512, 16 * kKiB, 4 * kMiB};
+constexpr size_t kMoreStreamSizes[] = {64, 128, 256, 511, 512, 16 * kKiB, 4 * kMiB};
 
 std::vector<Target> targets(Work work, size_t size)
 {

@@ -88,16 +88,31 @@ const auto one_request = [](const auto &door, const Meeting &, Round &round) {
         door.shut(open_and_ask(door, round.leader));
 };
 
+double status_bytes(const char *label)
+{
+    std::ifstream status("/proc/self/status");
+    for (std::string line; std::getline(status, line);)
+        if (line.starts_with(label))
+            return std::stod(line.substr(std::strlen(label))) * kKiB;
+    die("cannot read /proc/self/status");
+}
+
 // Shared pages count in both processes, which errs on the high side.
 double resident_bytes()
 {
-    double kib = 0;
-    std::ifstream status("/proc/self/status");
-    for (std::string line; std::getline(status, line);)
-        if (line.starts_with("VmRSS:") || line.starts_with("VmPTE:"))
-            kib += std::stod(line.substr(line.find(':') + 1));
-    return kib * kKiB;
+    return status_bytes("VmRSS:") + status_bytes("VmPTE:");
 }
+
+// Each process adds half, which makes it the mean of the two ends.
+const auto address_space = [](const HdcDoor &door, const Meeting &, Round &round) {
+    const std::shared_ptr<void> buffer = make_buffer(32 * kKiB);
+    const double before = status_bytes("VmSize:");
+    HdcTransport end = door.open(round.leader);
+    send_numbered(end, buffer.get(), 32 * kKiB, 1);
+    recv_numbered(end, buffer.get(), 32 * kKiB, 1);
+    round.add(Metric::bytes_each, (status_bytes("VmSize:") - before) / 2);
+    HdcDoor::shut(end);
+};
 
 Contender idle_sessions(size_t count)
 {
@@ -153,13 +168,20 @@ const Cases cases([] {
          .bytes = kSmall,
          .contenders = {served_by_leader<HdcDoor>(kHdc, one_request),
                         served_by_leader<UnixDoor>(kUnix, one_request)},
-         .targets = {at_most(kHdc, 3, kUnix)}},
+         .targets = {at_most(kHdc, 2, kUnix)}},
         {.name = "idle sessions",
          .work = Work::other,
          .bytes = kSmall,
          .contenders = {idle_sessions(1000), idle_sessions(10'000)},
-         .targets = {at_most("10000 sessions", 64 * kKiB, "", Metric::bytes_each),
+         .targets = {at_most("10000 sessions", 32 * kKiB, "", Metric::bytes_each),
                      at_most("10000 sessions", 1.5, "1000 sessions")},
+         .iterations = 1,
+         .most_rounds = 3},
+        {.name = "address space after 32 KiB each way",
+         .work = Work::other,
+         .bytes = 0,
+         .contenders = {served_by_leader<HdcDoor>(kHdc, address_space)},
+         .targets = {at_most(kHdc, 16 * kMiB, "", Metric::bytes_each)},
          .iterations = 1,
          .most_rounds = 3},
         {.name = "death of a 1 GiB peer, emulated",
