@@ -36,35 +36,26 @@ void hdc_group_leave(hdc_group *group)
 
 int hdc_group_trim(hdc_group *group)
 {
-    return with_group(group, [](Group &member) {
-        member.heap.sweep(pool::Heap::Sweep::all_free_spans);
-        return Result<>();
-    });
+    return with_group(
+        group, [](Group &member) { return member.heap.sweep(pool::Heap::Sweep::all_free_spans); });
 }
 
 int hdc_group_get_info(hdc_group *group, hdc_group_info *out)
 {
     return with_group(
-        group,
-        [&](Group &member) {
-            *out = describe_group(member);
-            return Result<>();
-        },
-        out);
+        group, [&](Group &member) { return hand_out(describe_group(member), out); }, out);
 }
 
 int hdc_group_members(hdc_group *group, hdc_member_info *members, size_t capacity)
 {
     return with_group(
-        group,
-        [&](Group &member) -> Result<size_t> { return list_members(member, {members, capacity}); },
+        group, [&](Group &member) { return list_members(member, {members, capacity}); },
         unless_empty(members, capacity));
 }
 
 int hdc_group_queues(hdc_group *group, hdc_queue_info *queues, size_t capacity)
 {
     return with_group(
-        group,
-        [&](Group &member) -> Result<size_t> { return list_queues(member, {queues, capacity}); },
+        group, [&](Group &member) { return list_queues(member, {queues, capacity}); },
         unless_empty(queues, capacity));
 }

@@ -9,7 +9,6 @@
 #include "membership/file_lock.hpp"
 
 #include <hdc/queue.h>
-#include <sys/mman.h>
 
 namespace hdc::membership {
 
@@ -32,7 +31,7 @@ struct MemberTable {
     Member (&members)[HDC_MAX_MEMBERS];
 };
 
-// The sparse memfd that the members of a group share, mapped whole.
+// The sparse memfd that the members of a group share. Only its root is mapped here.
 class Segment {
 public:
     // The layer above decides what is in it, and what a unit of its capacity is.
@@ -41,6 +40,7 @@ public:
         uint32_t magic;
         uint32_t version;
         uint32_t max_capacity;
+        size_t root_size;
         size_t (*size)(uint32_t capacity);
         Result<> (*initialize)(std::byte *start); // must commit the member table
         MemberTable (*table)(std::byte *start);
@@ -53,9 +53,8 @@ public:
         if (capacity > format.max_capacity || !is_sealed_memfd(segment.file, size))
             return fail(EPROTO,
                         "the holder of the name passed something other than a group's memory");
-        segment.mapping =
-            HDC_TRY(Mapping::create(segment.file.get(), 0, size, Mapping::Access::write));
-        madvise(segment.mapping.data(), size, MADV_DONTDUMP); // a dump would commit every page
+        segment.mapping = HDC_TRY(
+            Mapping::create_sparse(segment.file.get(), 0, round_up(format.root_size, page_size())));
         return segment;
     }
 

@@ -21,12 +21,10 @@ void copy_padded(std::span<const std::byte> from, size_t offset, std::span<std::
 Result<> Buffers::check_linked(hdc_handle handle) const
 {
     const BufferIndex index = index_of(handle);
-    if (chunk_of(index) < memory_.control().extent) {
-        const State state = memory_.header(index).state;
-        if (state.kind() == State::linked && handle_of(index, state) == handle &&
-            memory_.header(state.detail()).state.load().is(State::held, self_))
-            return {};
-    }
+    const State state = memory_.state_if_mapped(index);
+    if (state.kind() == State::linked && handle_of(index, state) == handle &&
+        memory_.state_if_mapped(state.detail()).is(State::held, self_))
+        return {};
     return fail_plainly(ESTALE, "the handle is not that of a buffer which this member holds");
 }
 
@@ -43,7 +41,7 @@ Result<> Buffers::set_length(BufferIndex index, size_t length)
 std::byte *Buffers::user_data_of(BufferIndex index) const
 {
     const SizeClass &shape = kClasses[memory_.header(index).size_class];
-    return memory_.pool() + shape.offset_of(index) + shape.stride - HDC_USER_DATA_SIZE;
+    return memory_.data(Memory::tier_of_span(shape, index)) + shape.user_offset_of(index);
 }
 
 void Buffers::write_user_data(BufferIndex index, size_t offset, std::span<const std::byte> bytes)
@@ -104,8 +102,9 @@ Result<> Buffers::append(BufferIndex head, BufferIndex other)
     if (head == other)
         return fail_plainly(ELOOP, "a buffer cannot be appended to itself");
     const uint32_t count = chain_count(head);
-    if (count + chain_count(other) > HDC_MAX_CHAIN)
-        return fail_plainly(E2BIG, "a chain has at most 128 buffers");
+    if (const uint32_t total = count + chain_count(other); total > HDC_MAX_CHAIN)
+        return fail(E2BIG, "a chain of %u buffers is above the fixed limit of %d", total,
+                    HDC_MAX_CHAIN);
     // `other` is relinked last, so that at every step each buffer names a head that is held.
     for (BufferIndex index = other; (index = memory_.header(index).next) != kNoBuffer;)
         link(index, head);

@@ -17,12 +17,13 @@ public:
     [[gnu::always_inline]] Result<> allocate(size_t size, hdc_buffer &out)
     {
         if (size > HDC_MAX_BUFFER_SIZE) [[unlikely]]
-            return fail_plainly(EMSGSIZE, "a buffer has at most 4 GiB");
+            return fail(EMSGSIZE, "a buffer of %zu bytes is above the fixed limit of 4 GiB", size);
         BufferIndex index;
-        HDC_TRY(allocator_.take(class_for(std::max<size_t>(size, 1)), State::held, index));
+        HDC_TRY(allocator_.take(std::max<size_t>(size, 1), State::held, index));
+        race_detector::synchronize();
         Header &header = memory_.header(index);
         const uint64_t offset = kClasses[header.size_class].offset_of(index);
-        out = {handle_of(index, header.state), memory_.pool() + offset, size, size};
+        out = {handle_of(index, header.state), memory_.data(header.data_tier) + offset, size, size};
         header.size = size;
         header.length = size;
         header.data = offset / HDC_BUFFER_ALIGNMENT;
@@ -35,9 +36,7 @@ public:
     // Whether this member holds the buffer, and as the head of its chain.
     [[gnu::always_inline]] bool holds(hdc_handle handle) const
     {
-        const BufferIndex index = index_of(handle);
-        return chunk_of(index) < memory_.chunk_count() &&
-               memory_.header(index).state.load() == held_by(self_, handle);
+        return memory_.state_if_mapped(index_of(handle)) == held_by(self_, handle);
     }
 
     [[gnu::always_inline]] Result<> check_head(hdc_handle handle) const
@@ -66,6 +65,7 @@ public:
     // The head is freed last, so that after a death the rest of the chain still has a holder.
     [[gnu::always_inline]] void free(BufferIndex head)
     {
+        race_detector::synchronize();
         for (BufferIndex index = memory_.header(head).next; index != kNoBuffer;) [[unlikely]]
             release(std::exchange(index, memory_.header(index).next), self_);
         release(head, self_);
@@ -92,12 +92,14 @@ public:
     bool copy_out(BufferIndex head, State state, const hdc_message &message) const;
 
     // Frees what `dead` held. Gives false if a count of references cannot be repaired yet.
+    // Call Heap::map_spans() first.
     bool recover(MemberId dead);
 
     static Result<> check_user_range(size_t offset, size_t size)
     {
         if (size > HDC_USER_DATA_SIZE || offset > HDC_USER_DATA_SIZE - size)
-            return fail_plainly(ERANGE, "a buffer has 256 bytes of user data");
+            return fail(ERANGE, "%zu bytes at offset %zu go past a buffer's %d bytes of user data",
+                        size, offset, HDC_USER_DATA_SIZE);
         return {};
     }
 
@@ -106,7 +108,7 @@ private:
 
     std::byte *data_of(const Header &header) const
     {
-        return memory_.pool() + uint64_t{header.data} * HDC_BUFFER_ALIGNMENT;
+        return memory_.data(header.data_tier) + uint64_t{header.data} * HDC_BUFFER_ALIGNMENT;
     }
 
     [[gnu::always_inline]] void release(BufferIndex index, MemberId holder)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "pool/heap.hpp"
 
-#include <cinttypes>
+#include "base/cgroup.hpp"
 
 namespace hdc::pool {
 namespace {
@@ -16,9 +16,8 @@ ChunkUse tail_of(const Span &span)
 Result<Span> Heap::create_span(uint32_t size_class)
 {
     Span span = HDC_TRY(find_and_claim(size_class));
-    const SizeClass &shape = span.shape();
-    std::byte *data = memory_.pool() + span.chunk * kChunkSize;
-    if (const Result<> backed = Memory::commit(data, shape.buffers * shape.stride); !backed) {
+    std::byte *data = memory_.data(span.tier()) + span.chunk * kChunkSize;
+    if (const Result<> backed = Memory::commit(data, span.shape().used_size()); !backed) {
         release(span);
         return Failure(backed.error());
     }
@@ -38,6 +37,7 @@ Result<Span> Heap::find_and_claim(uint32_t size_class)
     };
     for (uint32_t next = span.chunk; span.chunk + needed <= chunks_for(size_class);) {
         if (next < span.chunk + needed && next < control.extent.load()) {
+            HDC_TRY(memory_.map_table(next + 1));
             if (memory_.chunk(next++).use.load().kind != ChunkUse::vacant)
                 span.chunk = next;
         } else if (HDC_TRY(claim(span))) {
@@ -48,16 +48,18 @@ Result<Span> Heap::find_and_claim(uint32_t size_class)
         }
     }
     hints_[size_class] = SearchHint{span.chunk, released};
-    return fail(ENOMEM, "the group's pool of %" PRIu64 " bytes has no room",
-                uint64_t{memory_.chunk_count()} * kChunkSize);
+    return fail_plainly(ENOSPC, "the group's pool has no room");
 }
 
 // False if another builder got one of the chunks first.
 Result<bool> Heap::claim(const Span &span)
 {
-    const uint32_t end = span.chunk + span.shape().chunks;
+    const uint32_t end = span.end_chunk();
+    const size_t headers = span.shape().buffers * sizeof(Header);
+    HDC_TRY(cgroup::check_room(span.shape().used_size() + headers, cgroup::Demand::needed));
+    HDC_TRY(memory_.map_data(end));
     HDC_TRY(extend_table(end));
-    HDC_TRY(Memory::commit(&memory_.header(span.begin()), span.shape().buffers * sizeof(Header)));
+    HDC_TRY(Memory::commit(&memory_.header(span.begin()), headers));
     for (uint32_t chunk = span.chunk; chunk < end; chunk++) {
         ChunkUse vacant{};
         const bool first = chunk == span.chunk;
@@ -75,8 +77,11 @@ Result<> Heap::extend_table(uint32_t extent)
 {
     std::atomic<uint32_t> &current = memory_.control().extent;
     uint32_t seen = current.load();
-    if (seen < extent)
-        HDC_TRY(Memory::commit(&memory_.chunk(seen), (extent - seen) * sizeof(Chunk)));
+    if (seen < extent) {
+        // Only the mapping of the last chunk is sure to have them all.
+        Chunk *last = &memory_.chunk(extent - 1);
+        HDC_TRY(Memory::commit(last + 1 - (extent - seen), (extent - seen) * sizeof(Chunk)));
+    }
     while (seen < extent && !current.compare_exchange_weak(seen, extent)) {
     }
     return {};
@@ -89,12 +94,13 @@ void Heap::publish(Span &span)
     for (BufferIndex index = span.begin(); index < span.end(); index++) {
         Header &header = memory_.header(index);
         header.size_class = span.use.size_class;
+        header.data_tier = span.tier();
         const uint32_t generation =
             header.state.load().generation() ?: memory_.control().first_generation;
         header.state.store({generation, State::reserved, self_}, std::memory_order_release);
     }
     span.use.kind = ChunkUse::span;
-    memory_.chunk(span.chunk).last_seen = UINT64_MAX;
+    memory_.chunk(span.chunk).last_seen = UINT32_MAX;
     memory_.chunk(span.chunk).use.store(span.use);
     set_free(span, span.end(), self_);
 }
@@ -109,24 +115,25 @@ void Heap::set_free(const Span &span, BufferIndex end, MemberId builder)
     }
 }
 
-uint64_t Heap::sweep(Sweep which)
+Result<> Heap::sweep(Sweep which)
 {
+    const Result<> mapped = map_spans();
     any_span([&](const Span &span) {
-        uint64_t generations = 0;
+        uint32_t generations = 0;
         for (BufferIndex index = span.begin(); index < span.end(); index++) {
             const State state = memory_.header(index).state;
             if (state.kind() != State::free)
                 return false;
             generations += state.generation();
         }
-        Relaxed<uint64_t> &last_seen = memory_.chunk(span.chunk).last_seen;
+        Relaxed<uint32_t> &last_seen = memory_.chunk(span.chunk).last_seen;
         if (which == Sweep::all_free_spans || last_seen == generations)
             try_destroy(span);
         else
             last_seen = generations;
         return false;
     });
-    return committed_bytes();
+    return mapped;
 }
 
 void Heap::try_destroy(const Span &span)
@@ -155,22 +162,50 @@ void Heap::release(const Span &span)
         state.store(state.load().as(State::absent), std::memory_order_release);
     }
     uint32_t end = span.chunk + 1;
-    while (end < span.chunk + span.shape().chunks && memory_.chunk(end).use.load() == tail_of(span))
+    while (end < span.end_chunk() && memory_.chunk(end).use.load() == tail_of(span))
         end++;
-    Memory::decommit(memory_.pool() + span.chunk * kChunkSize, (end - span.chunk) * kChunkSize);
-    while (end > span.chunk)
-        memory_.chunk(--end).use.store({}, std::memory_order_release);
+    const bool retained = !memory_.decommit(span.chunk, end - span.chunk);
+    while (end > span.chunk) {
+        Chunk &chunk = memory_.chunk(--end);
+        chunk.retained = retained;
+        chunk.use.store({}, std::memory_order_release);
+    }
     memory_.control().spans_released++;
+}
+
+uint64_t Heap::bytes_in_spans() const
+{
+    return count_bytes(false);
 }
 
 uint64_t Heap::committed_bytes() const
 {
+    return count_bytes(true);
+}
+
+uint64_t Heap::count_bytes(bool with_retained) const
+{
+    const uint32_t extent = memory_.control().extent;
+    const uint32_t end = memory_.map_table(extent) ? extent : memory_.chunks_in_table();
     uint64_t bytes = 0;
-    any_span([&](const Span &span) {
-        bytes += span.shape().span_size();
-        return false;
-    });
+    for (uint32_t number = 0; number < end; number++) {
+        const Chunk &chunk = memory_.chunk(number);
+        if (chunk.use.load().kind != ChunkUse::vacant || (with_retained && chunk.retained))
+            bytes += kChunkSize;
+    }
     return bytes;
+}
+
+// The extent never shrinks, so after a burst it may lie far beyond the last span.
+Result<> Heap::map_spans() const
+{
+    uint32_t end = memory_.control().extent;
+    HDC_TRY(memory_.map_table(end));
+    for (; end > memory_.chunks_with_headers(); end--)
+        if (const ChunkUse use = memory_.chunk(end - 1).use;
+            use.kind == ChunkUse::span || use.kind == ChunkUse::building)
+            break;
+    return memory_.map_headers(end);
 }
 
 bool Heap::spans_changing() const

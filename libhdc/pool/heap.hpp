@@ -12,6 +12,8 @@ struct Span {
     const SizeClass &shape() const { return kClasses[use.size_class]; }
     BufferIndex begin() const { return chunk * kIndexesPerChunk; }
     BufferIndex end() const { return begin() + shape().buffers; }
+    uint32_t end_chunk() const { return chunk + shape().chunks; }
+    uint32_t tier() const { return Memory::tier_of_span(shape(), begin()); }
 };
 
 // Creates spans from vacant chunks and destroys unused ones, without a lock: whoever marks a first
@@ -29,30 +31,42 @@ public:
         return memory_.chunk_count() - (size_class != kReferenceClass);
     }
 
-    // The new span's buffers are free. Fails with ENOMEM.
+    // The new span's buffers are free. Fails with ENOSPC if the pool has no room, and with ENOMEM
+    // if this process has none.
     Result<Span> create_span(uint32_t size_class);
 
     // Destroys spans whose buffers are all free; idle ones have not been used since the last sweep.
-    // Returns how many bytes stay committed.
-    uint64_t sweep(Sweep which);
+    // If it fails, it has still swept those that it could map.
+    Result<> sweep(Sweep which);
 
+    // The second also counts vacant chunks whose memory the kernel did not take back.
+    uint64_t bytes_in_spans() const;
     uint64_t committed_bytes() const;
+
     std::atomic<int64_t> &last_sweep_ns() const { return memory_.control().last_sweep_ns; }
     bool exists(const Span &span) const { return memory_.chunk(span.chunk).use.load() == span.use; }
 
     // Whether somebody is creating or destroying a span, so that there may soon be room.
     bool spans_changing() const;
 
+    // Maps the headers of the spans that exist now. Call it before recover() or a scan.
+    Result<> map_spans() const;
+
     void recover(MemberId dead);
 
-    // Calls `visit(span)`, for each that is of `kind`, until it returns true.
+    // Calls `visit(span)`, for each that is of `kind` and has its headers mapped, until it returns
+    // true.
     template <class Visit>
     bool any_span(Visit visit, ChunkUse::Kind kind = ChunkUse::span) const
     {
-        for (uint32_t chunk = 0; chunk < memory_.control().extent.load(); chunk++)
-            if (const ChunkUse use = memory_.chunk(chunk).use; use.kind == kind)
-                if (visit(Span{chunk, use}))
-                    return true;
+        for (uint32_t chunk = 0;
+             chunk < std::min(memory_.control().extent.load(), memory_.chunks_with_headers());
+             chunk++) {
+            const Span span{chunk, memory_.chunk(chunk).use};
+            if (span.use.kind == kind && span.end_chunk() <= memory_.chunks_in_table() &&
+                visit(span))
+                return true;
+        }
         return false;
     }
 
@@ -74,6 +88,7 @@ private:
         uint32_t spans_released;
     };
 
+    uint64_t count_bytes(bool with_retained) const;
     Result<Span> find_and_claim(uint32_t size_class);
     Result<bool> claim(const Span &span);
     Result<> extend_table(uint32_t extent);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cpu.hpp"
-#include "base/relaxed.hpp"
+#include "pool/mapped_array.hpp"
 #include "pool/size_class.hpp"
 
 // The pool's part of a group's shared memory. A change here changes the group's layout version.
@@ -22,6 +22,7 @@ struct alignas(kCacheLine) Header {
     Relaxed<uint8_t> size_class;
     Relaxed<uint8_t> sender;     // the member that last set the state to `queued`
     Relaxed<uint8_t> user_lines; // how many cache lines of user data are valid; the rest is zero
+    Relaxed<uint8_t> data_tier;  // that of the span which holds the data
 };
 
 static_assert(sizeof(Header) == kCacheLine);
@@ -40,7 +41,8 @@ struct ChunkUse {
 
 struct Chunk {
     std::atomic<ChunkUse> use;
-    Relaxed<uint64_t> last_seen; // the sum of its buffers' generations at the last sweep
+    Relaxed<uint32_t> last_seen; // the sum of its buffers' generations at the last sweep
+    Relaxed<bool> retained;      // the kernel did not take its memory back when it fell vacant
 };
 
 // Padded by hand, because alignas would also pad the end, where the group's root continues.
@@ -55,43 +57,89 @@ struct Control {
 
 static_assert(offsetof(Control, spans_released) == kFalseSharingRange);
 
-// A view of a pool: its Control and, from `start` on, a table of chunks, the buffers' headers and
-// their data. Each part is committed before it is first written.
+// How much of a buffer is needed. Its header is enough to pass it on or to free it.
+enum class Need { header, data };
+
+// A view of a pool: its Control and, from `offset` on, a table of chunks, the buffers' headers and
+// their data. Each part is committed before it is first written, and a member maps it when it first
+// needs it. Whoever holds a buffer has mapped it.
 class Memory {
 public:
-    Memory(Control &control, std::byte *start, uint32_t count)
-        : control_(control), chunks_(reinterpret_cast<Chunk *>(start)),
-          headers_(reinterpret_cast<Header *>(start + headers_at(count))),
-          pool_(start + pool_at(count)), chunk_count_(count)
-    {
-    }
+    Memory(Control &control, const Fd &file, uint64_t offset, uint32_t count);
 
-    static size_t size(uint32_t count) { return pool_at(count) + count * kChunkSize; }
+    static size_t size(uint32_t count) { return data_at(count) + count * kChunkSize; }
 
     uint32_t chunk_count() const { return chunk_count_; }
     Control &control() const { return control_; }
-    Chunk &chunk(uint32_t number) const { return chunks_[number]; }
-    Header &header(BufferIndex index) const { return headers_[index]; }
-    std::byte *pool() const { return pool_; }
 
-    // Both widen the range to whole pages.
-    static Result<> commit(void *start, size_t size);
-    static void decommit(void *start, size_t size);
+    // Each of these maps the chunks before `end`, and also does what those above it do.
+    Result<> map_table(uint32_t end) const { return table_.map(end); }
+    Result<> map_headers(uint32_t end) const;
+    Result<> map_data(uint32_t end) const;
 
-private:
-    static size_t headers_at(size_t count) { return round_up(count * sizeof(Chunk), kLargestPage); }
+    uint32_t chunks_in_table() const { return table_.mapped(); }
+    uint32_t chunks_with_headers() const { return headers_.mapped(); }
+    uint32_t chunks_with_data() const { return data_.mapped(); }
+    bool has_header(BufferIndex index) const { return chunk_of(index) < chunks_with_headers(); }
 
-    static size_t pool_at(size_t count)
+    // Maps a chain and what it refers to. If another member changes the chain meanwhile, this may
+    // map too little or too much, so check afterwards that it is still where it was found.
+    [[gnu::always_inline]] bool map_chain(BufferIndex head, Need need) const
     {
-        return headers_at(count) +
-               round_up(count * sizeof(Header) * kIndexesPerChunk, kLargestPage);
+        // The message's publication orders this load after the write in Heap::extend_table().
+        if (control_.extent.load() <= chunks_with_data()) [[likely]]
+            return true;
+        return map_each(head, need).has_value();
     }
 
+    // For an index that may be stale or made up.
+    [[gnu::always_inline]] State state_if_mapped(BufferIndex index) const
+    {
+        return has_header(index) ? header(index).state.load() : State(0, State::absent, 0);
+    }
+
+    // What the rest refer to must be mapped.
+
+    Chunk &chunk(uint32_t number) const
+    {
+        return table_.start<Chunk>(MappedArray::tier_of(number))[number];
+    }
+
+    Header &header(BufferIndex index) const
+    {
+        return headers_.start<Header>(MappedArray::tier_of(chunk_of(index)))[index];
+    }
+
+    // Where the data starts, for a span of that tier.
+    std::byte *data(uint32_t tier) const { return data_.start(tier); }
+
+    static uint32_t tier_of_span(const SizeClass &shape, BufferIndex index)
+    {
+        return MappedArray::tier_of(shape.end_chunk(index) - 1);
+    }
+
+    // Widens the range to whole pages.
+    static Result<> commit(void *start, size_t size);
+    bool decommit(uint32_t chunk, uint32_t count) const { return data_.decommit(chunk, count); }
+
+private:
+    static constexpr size_t kHeaderBytesPerChunk = sizeof(Header) * kIndexesPerChunk;
+
+    static size_t headers_at(size_t count) { return round_up(count * sizeof(Chunk), kLargestPage); }
+
+    static size_t data_at(size_t count)
+    {
+        return headers_at(count) + round_up(count * kHeaderBytesPerChunk, kLargestPage);
+    }
+
+    Result<> map_each(BufferIndex head, Need need) const;
+    Result<> map_buffer(BufferIndex index, Need need) const;
+
     Control &control_;
-    Chunk *const chunks_;
-    Header *const headers_;
-    std::byte *const pool_;
     const uint32_t chunk_count_;
+    MappedArray table_;
+    MappedArray headers_;
+    MappedArray data_;
 };
 
 } // namespace hdc::pool

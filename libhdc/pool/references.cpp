@@ -14,7 +14,8 @@ constexpr uint64_t kNextVersion = uint64_t{1} << 32;
 Result<BufferIndex> Buffers::refer_to(BufferIndex index)
 {
     BufferIndex made;
-    HDC_TRY(allocator_.take(kReferenceClass, State::counting, made));
+    HDC_TRY(allocator_.take(0, State::counting, made));
+    race_detector::synchronize();
     const Header &original = memory_.header(index);
     Header &header = memory_.header(made);
     header.target = original.size_class == kReferenceClass ? BufferIndex{original.target} : index;
@@ -22,6 +23,7 @@ Result<BufferIndex> Buffers::refer_to(BufferIndex index)
     header.length = original.length;
     header.created_ns = original.created_ns;
     header.data = original.data;
+    header.data_tier = original.data_tier;
     header.next = kNoBuffer;
     header.user_lines = original.user_lines;
     std::ranges::copy(valid_user_data(index), user_data_of(made));
@@ -60,8 +62,13 @@ void Buffers::free_if_unreferenced(Header &target)
 // the count's version did not change.
 bool Buffers::recount(BufferIndex target)
 {
+    // The reference died before it named its target, and what it named earlier is gone.
+    if (!memory_.has_header(target))
+        return true;
     Header &target_header = memory_.header(target);
     uint64_t before = target_header.references;
+    if (!heap_.map_spans())
+        return false;
     uint32_t count = 0;
     const bool disturbed = heap_.any_span([&](const Span &span) {
         if (span.use.size_class != kReferenceClass)
@@ -96,7 +103,7 @@ bool Buffers::recover(MemberId dead)
         if (state.is(State::counting, dead))
             header.state.store(state.as(State::counting, in_doubt));
         else if (state.kind() == State::linked &&
-                 memory_.header(state.detail()).state.load().is(State::held, dead))
+                 memory_.state_if_mapped(state.detail()).is(State::held, dead))
             header.state.compare_exchange_strong(state, state.as(State::held, dead));
     });
 

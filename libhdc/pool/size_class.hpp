@@ -8,9 +8,9 @@
 #include <array>
 #include <bit>
 
-// The pool is an array of chunks. A span is a run of chunks, cut into equal buffers, each of which
-// is its data followed by its user data. A buffer's index combines its span's first chunk with its
-// number in the span.
+// The pool is an array of chunks. A span is a run of chunks, cut into equal buffers. Their user
+// data follows them all, so that a buffer of whole pages starts on a page. A buffer's index
+// combines its span's first chunk with its number in the span.
 namespace hdc::pool {
 
 constexpr size_t kChunkSize = kLargestPage;
@@ -41,16 +41,26 @@ constexpr uint32_t class_for(uint64_t size)
 constexpr uint32_t kClassCount = class_for(HDC_MAX_BUFFER_SIZE) + 1;
 
 struct SizeClass {
-    uint64_t stride;
+    uint64_t capacity;
     uint32_t chunks;
     uint32_t buffers;
 
     constexpr uint64_t span_size() const { return uint64_t{chunks} * kChunkSize; }
+    constexpr uint64_t used_size() const { return buffers * (capacity + HDC_USER_DATA_SIZE); }
 
     constexpr uint64_t offset_of(BufferIndex index) const
     {
-        return chunk_of(index) * kChunkSize + number_of(index) * stride;
+        return chunk_of(index) * kChunkSize + number_of(index) * capacity;
     }
+
+    constexpr uint64_t user_offset_of(BufferIndex index) const
+    {
+        return chunk_of(index) * kChunkSize + buffers * capacity +
+               number_of(index) * HDC_USER_DATA_SIZE;
+    }
+
+    // Where the span of that buffer ends.
+    constexpr uint32_t end_chunk(BufferIndex index) const { return chunk_of(index) + chunks; }
 };
 
 inline constexpr auto kClasses = [] {
@@ -59,19 +69,18 @@ inline constexpr auto kClasses = [] {
     for (uint32_t i = 0; i < kClassCount; i++) {
         const uint32_t shift = i > 16 ? (i - 9) / 8 : 0;
         const uint64_t capacity = (uint64_t{i - 8 * shift} << shift) * HDC_BUFFER_ALIGNMENT;
-        const uint64_t stride = capacity + HDC_USER_DATA_SIZE;
+        const uint64_t each = capacity + HDC_USER_DATA_SIZE;
         const uint64_t span =
-            round_up(stride * (capacity > kLargestToShareASpan ? 1 : 4), kChunkSize);
+            round_up(each * (capacity > kLargestToShareASpan ? 1 : 4), kChunkSize);
         classes[i] = {
-            .stride = stride,
+            .capacity = capacity,
             .chunks = static_cast<uint32_t>(span / kChunkSize),
-            .buffers =
-                static_cast<uint32_t>(std::min<uint64_t>(span / stride, kIndexesPerChunk - 1)),
+            .buffers = static_cast<uint32_t>(std::min<uint64_t>(span / each, kIndexesPerChunk - 1)),
         };
     }
     return classes;
 }();
 
-static_assert(kClasses.back().stride == HDC_MAX_BUFFER_SIZE + HDC_USER_DATA_SIZE);
+static_assert(kClasses.back().capacity == HDC_MAX_BUFFER_SIZE);
 
 } // namespace hdc::pool

@@ -17,10 +17,11 @@ Result<> Attachments::check_id(QueueId id)
 Result<Fifo> Attachments::look_up(QueueId id) const
 {
     HDC_TRY(check_id(id));
-    const Fifo fifo(memory_, id);
-    if (fifo.config().phase() != QueueConfig::open)
+    const QueueConfig config = memory_.root().configs[id];
+    if (config.phase() != QueueConfig::open)
         return fail(ENOENT, "there is no queue %u", id);
-    return fifo;
+    HDC_TRY(memory_.map_queue(id));
+    return Fifo(memory_, id, config);
 }
 
 Attachment &Attachments::prepare(QueueId id)

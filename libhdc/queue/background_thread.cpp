@@ -148,12 +148,12 @@ void BackgroundThread::sweep_pool()
         return;
     // Any member's sweep counts for all.
     std::atomic<int64_t> &last_sweep = heap_.last_sweep_ns();
-    if (next_sweep_ns_ != 0 && std::abs(now - last_sweep) >= kSweepInterval) {
+    if (next_sweep_ns_ != 0 && std::abs(now - last_sweep) >= kSweepInterval && heap_.map_spans()) {
         last_sweep = now;
-        heap_.sweep(pool::Heap::Sweep::idle_spans);
+        std::ignore = heap_.sweep(pool::Heap::Sweep::idle_spans);
     }
     next_sweep_ns_ = 0;
-    if (heap_.committed_bytes() > kPoolNotWorthSweeping) {
+    if (heap_.bytes_in_spans() > kPoolNotWorthSweeping) {
         tasks_.set_pending(pool::BackgroundTasks::sweep_pool);
         next_sweep_ns_ = now + kSweepInterval;
     }

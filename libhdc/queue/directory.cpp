@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/directory.hpp"
 
+#include "base/cgroup.hpp"
 #include "base/counters.hpp"
 #include "membership/identity.hpp"
 #include "queue/grants.hpp"
 
 #include <cstring>
+#include <sys/resource.h>
 
 namespace hdc::queue {
 namespace {
@@ -13,7 +15,8 @@ namespace {
 Result<> check_name(const char *name)
 {
     if (strnlen(name, HDC_QUEUE_NAME_MAX + 1) > HDC_QUEUE_NAME_MAX)
-        return fail(ENAMETOOLONG, "a queue's name has at most %d bytes", HDC_QUEUE_NAME_MAX);
+        return fail(ENAMETOOLONG, "a queue's name of %zu bytes is above the fixed limit of %d",
+                    std::strlen(name), HDC_QUEUE_NAME_MAX);
     return {};
 }
 
@@ -27,7 +30,7 @@ Result<> check_rights(uint32_t rights)
 Result<> check(const hdc_queue_options &options)
 {
     if (options.depth > HDC_MAX_QUEUE_DEPTH)
-        return fail(EINVAL, "a depth of %u is above the limit of %d", options.depth,
+        return fail(EINVAL, "a depth of %u is above the fixed limit of %d", options.depth,
                     HDC_MAX_QUEUE_DEPTH);
     if (options.flags & ~(HDC_QUEUE_OVERWRITE | HDC_QUEUE_UNIQUE))
         return fail(EINVAL, "%#x has a bit that is not a queue's flag", options.flags);
@@ -81,15 +84,21 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     config.set(QueueConfig::kAges, options.max_age_ns != 0);
     config.set(QueueConfig::kLink, QueueSet::kEnd);
 
+    HDC_TRY(memory_.map_queue(id));
     const Fifo fifo(memory_, id, config);
     attachments_.prepare(id);
+    HDC_TRY(cgroup::check_room(sizeof(QueueRecord) + config.ring_size() * sizeof(Slot),
+                               cgroup::Demand::needed));
     HDC_TRY(Memory::commit(&fifo.record(), sizeof(QueueRecord)));
     HDC_TRY(fifo.initialize());
+    race_detector::synchronize();
     reset(fifo.record(), name, options);
+    race_detector::synchronize();
     HDC_TRY(add_grant(root, fifo.record(), getpid(), attachments_.identity(), HDC_RIGHT_ALL));
     if (config.ages())
         root.pool.records_creation_times = true;
     root.next_queue = id + 1;
+    root.queue_extent = std::max(root.queue_extent.load(), id + 1);
     // Publishes the record and the ring. Pairs with Attachments::check_access() and Fifo's loads.
     root.configs[id] = config;
     HDC_TRY(attachments_.try_attach(fifo));
@@ -97,22 +106,30 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     return id;
 }
 
+// Each id takes address space, so a process with little of that starts again at 0 sooner.
 Result<QueueId> Directory::vacant_id() const
 {
     const Root &root = memory_.root();
+    const size_t affordable = soft_limit(RLIMIT_AS) / 16 / Memory::kRingSize;
+    const QueueId first = root.next_queue < affordable ? root.next_queue : 0;
     for (QueueId step = 0; step < HDC_MAX_QUEUES; step++) {
-        const QueueId id = (root.next_queue + step) % HDC_MAX_QUEUES;
+        const QueueId id = (first + step) % HDC_MAX_QUEUES;
         const QueueConfig config = root.configs[id];
         if (config.phase() == QueueConfig::never_used || config.phase() == QueueConfig::closed)
             return id;
     }
-    return fail(ENOSPC, "the group has %d queues already", HDC_MAX_QUEUES);
+    return fail(ENOSPC,
+                "another queue would be above a group's fixed limit of %d; destroy one, or use "
+                "another group",
+                HDC_MAX_QUEUES);
 }
 
 Result<> Directory::destroy(QueueId id)
 {
     HDC_TRY(start_closing(id));
-    finish_closing(id);
+    // Only a message that has just come can be out of reach. The closing is then finished when this
+    // member is reaped.
+    std::ignore = finish_closing(id);
     return {};
 }
 
@@ -122,13 +139,15 @@ Result<> Directory::start_closing(QueueId id)
     const Fifo fifo = HDC_TRY(attachments_.open(id, HDC_RIGHT_MANAGE));
     if (routes_.is_source(id) || routes_.is_destination(id))
         return fail(EBUSY, "queue %u is an end of a route", id);
+    if (fifo.may_have_message())
+        HDC_TRY(heap_.map_spans());
     QueueConfig config = next_incarnation(fifo.config(), QueueConfig::closing);
     config.set(QueueConfig::kLink, self_);
     memory_.root().configs[id] = config;
     return {};
 }
 
-void Directory::finish_closing(QueueId id)
+Result<> Directory::finish_closing(QueueId id)
 {
     const Fifo fifo(memory_, id);
     fifo.notify(Side::message, self_);
@@ -136,20 +155,26 @@ void Directory::finish_closing(QueueId id)
     for (Member &member : memory_.root().members)
         member.wakeup.notify();
     memory_.root().directory_changed.notify();
-    uint64_t at = 0;
-    for (BufferIndex message; (message = fifo.drain_next(at, self_)) != kNoBuffer;)
+    for (uint64_t at = 0;;) {
+        const BufferIndex message = HDC_TRY(fifo.drain_next(at, self_));
+        if (message == kNoBuffer)
+            break;
         buffers_.free(message);
+    }
     QueueConfig config = fifo.config();
     config.set(QueueConfig::kPhase, QueueConfig::closed);
     memory_.root().configs[id] = config;
+    return {};
 }
 
-void Directory::recover(MemberId dead)
+bool Directory::recover(MemberId dead)
 {
+    bool finished = true;
     memory_.for_each_record([&](QueueId id, QueueConfig config) {
         if (config.phase() == QueueConfig::closing && config.link() == dead)
-            finish_closing(id);
+            finished &= finish_closing(id).has_value();
     });
+    return finished;
 }
 
 Result<> Directory::grant(QueueId id, pid_t pid, uint32_t rights)
@@ -170,9 +195,15 @@ Result<std::optional<QueueId>> Directory::find(const char *name) const
     HDC_TRY(check_name(name));
     if (!*name)
         return fail(EINVAL, "the queue's name is empty");
-    for (QueueId id = 0; id < HDC_MAX_QUEUES; id++) {
+    HDC_TRY(memory_.map_queues());
+    for (QueueId id = 0; memory_.has_queue(id); id++) {
         const Fifo fifo(memory_, id);
-        if (!fifo.gone() && std::strcmp(fifo.record().name, name) == 0 && !fifo.gone())
+        if (fifo.gone())
+            continue;
+        race_detector::synchronize();
+        const bool same = std::strcmp(fifo.record().name, name) == 0;
+        race_detector::synchronize();
+        if (same && !fifo.gone())
             return id;
     }
     return std::nullopt;

@@ -11,10 +11,10 @@ namespace hdc::queue {
 // the control lock's holder leaves nothing to undo. Any thread may call it.
 class Directory {
 public:
-    Directory(const Memory &memory, pool::Buffers &buffers, Attachments &attachments,
-              const Routes &routes, MemberId self)
-        : memory_(memory), buffers_(buffers), attachments_(attachments), routes_(routes),
-          self_(self)
+    Directory(const Memory &memory, const pool::Heap &heap, pool::Buffers &buffers,
+              Attachments &attachments, const Routes &routes, MemberId self)
+        : memory_(memory), heap_(heap), buffers_(buffers), attachments_(attachments),
+          routes_(routes), self_(self)
     {
     }
 
@@ -23,15 +23,16 @@ public:
     Result<> grant(QueueId id, pid_t pid, uint32_t rights);
     Result<std::optional<QueueId>> find(const char *name) const;
 
-    // Finishes what `dead` had begun to destroy.
-    void recover(MemberId dead);
+    // Finishes what `dead` had begun to destroy. False if it has to be tried again.
+    bool recover(MemberId dead);
 
 private:
     Result<QueueId> vacant_id() const;
     Result<> start_closing(QueueId id);
-    void finish_closing(QueueId id);
+    Result<> finish_closing(QueueId id);
 
     const Memory &memory_;
+    const pool::Heap &heap_;
     pool::Buffers &buffers_;
     Attachments &attachments_;
     const Routes &routes_;

@@ -3,11 +3,14 @@
 
 namespace hdc::queue {
 
-void DropPolicy::overwrite(QueueId id, QueueConfig config) const
+// False if the oldest message cannot be mapped.
+bool DropPolicy::overwrite(QueueId id, QueueConfig config) const
 {
     const Fifo fifo(memory_, id, config);
-    if (const auto oldest = fifo.front(); oldest && !fifo.may_have_room())
+    const Fifo::Front oldest = fifo.front(Need::header);
+    if (oldest && !fifo.may_have_room())
         drop(fifo, oldest, fifo.record().overwritten);
+    return !oldest.unmapped;
 }
 
 bool DropPolicy::expire(QueueId id, QueueConfig config) const
@@ -15,7 +18,7 @@ bool DropPolicy::expire(QueueId id, QueueConfig config) const
     const Fifo fifo(memory_, id, config);
     const int64_t now = now_ns();
     bool dropped = false;
-    while (const auto oldest = fifo.front()) {
+    while (const auto oldest = fifo.front(Need::header)) {
         const int64_t age = now - memory_.header(oldest.index).created_ns;
         if (std::cmp_less(age, uint64_t{fifo.record().max_age_ns}) ||
             !fifo.has_message_at(oldest.position + 1))

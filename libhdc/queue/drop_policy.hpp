@@ -25,7 +25,8 @@ public:
             const Fifo::Push outcome = fifo.push(head, held, self_);
             if (outcome != Fifo::Push::full || !fifo.config().overwrites()) [[likely]]
                 return outcome;
-            overwrite(fifo.id(), fifo.config());
+            if (!overwrite(fifo.id(), fifo.config()))
+                return Fifo::Push::unmapped;
         }
     }
 
@@ -39,11 +40,11 @@ public:
     {
         if (fifo.config().ages()) [[unlikely]]
             made_room |= expire(fifo.id(), fifo.config());
-        return fifo.front();
+        return fifo.front(Need::data);
     }
 
 private:
-    void overwrite(QueueId id, QueueConfig config) const;
+    bool overwrite(QueueId id, QueueConfig config) const;
     bool expire(QueueId id, QueueConfig config) const;
     bool drop(const Fifo &fifo, const Fifo::Front &oldest, std::atomic<uint64_t> &counter) const;
 

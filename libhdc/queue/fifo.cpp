@@ -27,11 +27,16 @@ Result<> Fifo::initialize() const
     return {};
 }
 
-BufferIndex Fifo::drain_next(uint64_t &at, uint32_t holder) const
+Result<BufferIndex> Fifo::drain_next(uint64_t &at, uint32_t holder) const
 {
     while (at < ring_size()) {
         uint64_t word = slot(at);
-        if (const auto index = static_cast<BufferIndex>(word); word != 0 && index != kNoBuffer) {
+        // What lies before the head has been taken, and may be in memory that is not worth mapping.
+        const uint64_t head = record_.head;
+        if (stamped(word, head + ((at - head) & (ring_size() - 1)))) {
+            const auto index = static_cast<BufferIndex>(word);
+            if (!memory_.map_chain(index, Need::header))
+                return Failure(Error{ENOMEM});
             std::atomic<State> &owner = memory_.header(index).state;
             State state = owner.load().as(State::queued, queue_position(id_, position_in(word)));
             if (owner.compare_exchange_strong(state, state.next_generation(State::held, holder)))
@@ -39,7 +44,7 @@ BufferIndex Fifo::drain_next(uint64_t &at, uint32_t holder) const
         }
         at += slot(at).compare_exchange_strong(word, 0);
     }
-    Memory::decommit(ring_, Memory::kRingSize);
+    memory_.decommit_ring(id_);
     return kNoBuffer;
 }
 

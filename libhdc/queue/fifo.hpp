@@ -8,20 +8,21 @@ namespace hdc::queue {
 // What somebody may wait for.
 enum class Side { message, room };
 
-// A view of one incarnation of a queue: a ring of stamped slots for any number of producers and
-// consumers, with no lock.
+// A view of one incarnation of a mapped queue: a ring of stamped slots for any number of producers
+// and consumers, with no lock.
 //
 // A push commits when it swaps its buffer into the slot after the last; a take commits when it
 // swaps the buffer's state from `queued` to `held`. The tail and the head follow, and whoever finds
 // one lagging moves on past it, so a member that dies or stops between the steps holds up nobody.
 class Fifo {
 public:
-    enum class Push { done, full, gone };
+    enum class Push { done, full, gone, unmapped };
 
     struct Front {
         uint64_t position = 0;
         BufferIndex index = kNoBuffer;
         State state{};
+        bool unmapped = false; // there is a message, but this process is out of address space
 
         explicit operator bool() const { return index != kNoBuffer; }
     };
@@ -54,6 +55,7 @@ public:
     {
         Header &header = memory_.header(index);
         header.sender = sender;
+        race_detector::synchronize();
         for (uint64_t position = record_.tail;; position++) {
             uint64_t word;
             if (!find_tail(position, word)) [[unlikely]]
@@ -73,8 +75,9 @@ public:
         }
     }
 
-    // Nothing if it is empty or gone.
-    [[gnu::always_inline]] Front front() const
+    // Nothing if it is empty or gone. The checks of the state and the head also show that the
+    // chain did not change while it was being mapped.
+    [[gnu::always_inline]] Front front(Need need) const
     {
         for (;;) {
             uint64_t position = record_.head;
@@ -87,6 +90,8 @@ public:
                 continue;
             }
             const auto index = static_cast<BufferIndex>(word);
+            if (!memory_.map_chain(index, need)) [[unlikely]]
+                return {.unmapped = true};
             const State state = memory_.header(index).state;
             if (!state.is(State::queued, queue_position(id_, position))) [[unlikely]]
                 record_.head.compare_exchange_strong(position, position + 1);
@@ -108,11 +113,12 @@ public:
             return false;
         }
         record_.head.compare_exchange_strong(position, position + 1);
+        race_detector::synchronize();
         return true;
     }
 
     // Moves the head past a message whose taker died or stopped before doing so.
-    void advance_head() const { front(); }
+    void advance_head() const { front(Need::header); }
 
     bool has_message_at(uint64_t position) const { return stamped(slot(position), position); }
 
@@ -160,12 +166,14 @@ public:
         const uint64_t head = record_.head;
         for (position = std::max(position, head); position < head + kPrefetchDistance; position++) {
             const uint64_t word = slot(position);
-            if (!stamped(word, position))
-                break;
             const auto index = static_cast<BufferIndex>(word);
-            const pool::ChunkUse use = memory_.chunk(pool::chunk_of(index)).use;
+            const uint32_t chunk = pool::chunk_of(index);
+            if (!stamped(word, position) || chunk >= memory_.chunks_with_data())
+                break;
+            const pool::ChunkUse use = memory_.chunk(chunk).use;
             prefetch_for_writing(&memory_.header(index));
-            __builtin_prefetch(memory_.pool() + pool::kClasses[use.size_class].offset_of(index));
+            __builtin_prefetch(memory_.data(pool::MappedArray::tier_of(chunk)) +
+                               pool::kClasses[use.size_class].offset_of(index));
             if (position % kSlotsPerLine == 0 && position > head)
                 __builtin_prefetch(&slot(position + kSlotsPerLine));
         }
@@ -179,7 +187,7 @@ public:
 
     // Zeroes the slots of a closing queue from `at` on, which makes racing pushes fail. Returns
     // each message after giving it to `holder`, and then kNoBuffer. It is safe to restart from 0.
-    BufferIndex drain_next(uint64_t &at, uint32_t holder) const;
+    Result<BufferIndex> drain_next(uint64_t &at, uint32_t holder) const;
 
     // Whether a buffer in the state `queued` did reach its slot, unless it has been taken since.
     static bool was_pushed(const Memory &memory, BufferIndex index, State state);

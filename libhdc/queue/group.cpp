@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/group.hpp"
 
+#include "base/cgroup.hpp"
+
 #include <cinttypes>
+#include <sys/resource.h>
 
 namespace hdc::queue {
 namespace {
+
+constexpr uint32_t kLeastChunks = kMiB / pool::kChunkSize;
 
 Result<> check(const hdc_group_options &options)
 {
@@ -20,6 +25,19 @@ Result<> check(const hdc_group_options &options)
     return {};
 }
 
+// The mappings of a pool can take up to five times its size, and its file is larger too.
+uint32_t default_chunk_count()
+{
+    const uint64_t size =
+        std::min<uint64_t>({sysconf(_SC_PHYS_PAGES) * page_size() / 2, cgroup::limit() / 2,
+                            soft_limit(RLIMIT_AS) / 8, HDC_MAX_POOL_SIZE});
+    const size_t largest_file = soft_limit(RLIMIT_FSIZE);
+    uint32_t chunks = size / pool::kChunkSize;
+    while (chunks > kLeastChunks && Memory::kFormat.size(chunks) > largest_file)
+        chunks -= chunks / 16;
+    return std::max(chunks, kLeastChunks);
+}
+
 } // namespace
 
 Result<std::unique_ptr<Group>> Group::join(const char *name, const hdc_group_options &options,
@@ -29,10 +47,9 @@ Result<std::unique_ptr<Group>> Group::join(const char *name, const hdc_group_opt
     const Address address = HDC_TRY(Address::parse(name, "hdc-group"));
     Fd task_event = HDC_TRY(create_eventfd());
     const ScopeExit even_if_cancelled([&] { task_event = {}; });
-    const uint64_t size = options.pool_size ?: sysconf(_SC_PHYS_PAGES) * page_size() / 2;
     std::optional<uint32_t> chunks;
     if (!(options.flags & HDC_GROUP_EXISTING))
-        chunks = std::min<uint64_t>(size, HDC_MAX_POOL_SIZE) / pool::kChunkSize;
+        chunks = options.pool_size ? options.pool_size / pool::kChunkSize : default_chunk_count();
     auto admission =
         HDC_TRY(membership::Admission::join_or_create(address, Memory::kFormat, chunks, deadline));
     auto group = std::make_unique<Group>(std::move(admission), std::move(task_event),
@@ -46,7 +63,8 @@ Group::Group(membership::Admission admitted, Fd task_event, hdc_wait_policy poli
       tasks(std::move(task_event)), heap(memory, self), buffers(memory, heap, tasks, self),
       attachments(memory, memory.root().members[self].identity, policy),
       drop_policy(memory, buffers, self), router(memory, buffers, drop_policy, tasks, self),
-      routes(memory, attachments, router), directory(memory, buffers, attachments, routes, self),
+      routes(memory, attachments, router),
+      directory(memory, heap, buffers, attachments, routes, self),
       relay(std::in_place, memory, self),
       transfer(memory, buffers, attachments, drop_policy, router, *relay, self),
       reaper(memory, heap, buffers, router, directory, self),

@@ -5,8 +5,9 @@
 
 namespace hdc::queue {
 
-hdc_group_info describe_group(const Group &group)
+Result<hdc_group_info> describe_group(const Group &group)
 {
+    HDC_TRY(group.heap.map_spans());
     hdc_group_info info{};
     info.pool_size = uint64_t{group.memory.chunk_count()} * pool::kChunkSize;
     info.committed_bytes = group.heap.committed_bytes();
@@ -20,7 +21,7 @@ hdc_group_info describe_group(const Group &group)
     });
     for (const Member &member : group.memory.root().members)
         info.members += member.serial != 0;
-    info.queues = list_queues(group, {});
+    info.queues = HDC_TRY(list_queues(group, {}));
     std::strncpy(info.name, group.admission.address().name(), HDC_NAME_MAX);
     return info;
 }
@@ -45,16 +46,23 @@ hdc_queue_info describe_queue(const Fifo &fifo)
     info.backlog = std::min<uint64_t>(tail - head, info.depth);
     info.flags = record.flags;
     info.everyone = record.everyone;
+    race_detector::synchronize();
     std::memcpy(info.name, record.name, HDC_QUEUE_NAME_MAX);
+    race_detector::synchronize();
     return info;
 }
 
-size_t list_members(const Group &group, std::span<hdc_member_info> out)
+Result<size_t> list_members(const Group &group, std::span<hdc_member_info> out)
 {
-    std::vector<hdc_member_info> holdings(HDC_MAX_MEMBERS);
+    if (!out.empty())
+        HDC_TRY(group.heap.map_spans());
+    struct {
+        uint64_t buffers;
+        uint64_t bytes;
+    } holdings[HDC_MAX_MEMBERS]{};
     group.heap.for_each_buffer([&](BufferIndex, const Header &header, State state) {
         if (state.kind() == State::linked)
-            state = group.memory.header(state.detail()).state;
+            state = group.memory.state_if_mapped(state.detail());
         if (state.kind() == State::held && state.detail() < HDC_MAX_MEMBERS) {
             holdings[state.detail()].buffers++;
             holdings[state.detail()].bytes += header.size;
@@ -66,7 +74,9 @@ size_t list_members(const Group &group, std::span<hdc_member_info> out)
         const Member &member = group.memory.root().members[id];
         if (member.serial == 0 || count++ >= out.size())
             continue;
-        hdc_member_info &info = out[count - 1] = holdings[id];
+        hdc_member_info &info = out[count - 1] = {};
+        info.buffers = holdings[id].buffers;
+        info.bytes = holdings[id].bytes;
         info.pid = member.pid;
         info.uid = member.uid;
         info.self = id == group.self;
@@ -75,8 +85,9 @@ size_t list_members(const Group &group, std::span<hdc_member_info> out)
     return count;
 }
 
-size_t list_queues(const Group &group, std::span<hdc_queue_info> out)
+Result<size_t> list_queues(const Group &group, std::span<hdc_queue_info> out)
 {
+    HDC_TRY(group.memory.map_queues());
     size_t count = 0;
     group.memory.for_each_record([&](QueueId id, QueueConfig config) {
         const Fifo fifo(group.memory, id, config);

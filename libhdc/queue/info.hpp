@@ -6,9 +6,9 @@
 // Statistics, read without stopping the group. Lists return the total, even if `out` is short.
 namespace hdc::queue {
 
-hdc_group_info describe_group(const Group &group);
+Result<hdc_group_info> describe_group(const Group &group);
 hdc_queue_info describe_queue(const Fifo &fifo);
-size_t list_members(const Group &group, std::span<hdc_member_info> out);
-size_t list_queues(const Group &group, std::span<hdc_queue_info> out);
+Result<size_t> list_members(const Group &group, std::span<hdc_member_info> out);
+Result<size_t> list_queues(const Group &group, std::span<hdc_queue_info> out);
 
 } // namespace hdc::queue

@@ -12,11 +12,11 @@ namespace hdc::queue {
 
 using membership::EventCount, membership::Member, membership::MemberId;
 using membership::FileLock, membership::Segment;
-using pool::BufferIndex, pool::Header, pool::State;
+using pool::BufferIndex, pool::Header, pool::Need, pool::State;
 using pool::handle_of, pool::held_by, pool::index_of, pool::kNoBuffer;
 
 // Changes with the layout or meaning of anything shared: here, in pool/ or in membership/.
-constexpr uint32_t kLayoutVersion = 1;
+constexpr uint32_t kLayoutVersion = 2;
 
 // The detail of State::held for a message that the routes of `source` are forwarding.
 constexpr uint32_t route_holder(QueueId source)
@@ -163,6 +163,7 @@ struct Root {
     // Under the control lock.
     uint64_t last_serial;
     QueueId next_queue;
+    std::atomic<QueueId> queue_extent; // the ids from here on have never been used
     bool ended;
 
     Member members[HDC_MAX_MEMBERS];

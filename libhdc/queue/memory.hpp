@@ -8,42 +8,64 @@
 namespace hdc::queue {
 
 // A view of a group's segment: the root, a record and a ring for each queue id, and then the pool.
-// Each part is committed before it is first written.
+// Each part is committed before it is first written, and a member maps it when it first needs it.
 class Memory : public pool::Memory {
 public:
     static const Segment::Format kFormat;
+    static constexpr size_t kRingSize = HDC_MAX_QUEUE_DEPTH * sizeof(Slot);
 
     explicit Memory(const Segment &segment)
-        : pool::Memory(root_at(segment.mapping.data()).pool, segment.mapping.data() + kPoolAt,
+        : pool::Memory(root_at(segment.mapping.data()).pool, segment.file, kPoolAt,
                        segment.capacity),
-          start_(segment.mapping.data()), file_(segment.file)
+          root_(root_at(segment.mapping.data())), file_(segment.file),
+          records_(file_, kRecordsAt, sizeof(QueueRecord), HDC_MAX_QUEUES, kFirstQueues),
+          rings_(file_, kRingsAt, kRingSize, HDC_MAX_QUEUES, kFirstQueues)
     {
     }
 
     const Fd &file() const { return file_; }
-    Root &root() const { return root_at(start_); }
-    QueueRecord &record(QueueId id) const { return at<QueueRecord>(kRecordsAt)[id]; }
-    Slot *ring(QueueId id) const { return at<Slot>(kRingsAt + id * kRingSize); }
+    Root &root() const { return root_; }
 
+    bool has_queue(QueueId id) const { return id < rings_.mapped(); }
+    Result<> map_queue(QueueId id) const { return has_queue(id) ? Result<>() : map_ids(id + 1); }
+
+    // Maps every id that has been used so far.
+    Result<> map_queues() const { return map_ids(root_.queue_extent); }
+
+    // The id must be mapped.
+    QueueRecord &record(QueueId id) const
+    {
+        return records_.start<QueueRecord>(pool::MappedArray::tier_of(id))[id];
+    }
+
+    Slot *ring(QueueId id) const
+    {
+        return rings_.start<Slot>(pool::MappedArray::tier_of(id)) + id * HDC_MAX_QUEUE_DEPTH;
+    }
+
+    void decommit_ring(QueueId id) const { rings_.decommit(id, 1); }
+
+    // Its holder has every queue mapped.
     Result<FileLock> lock_control() const
     {
         Deadline deadline(FileLock::kTimeout);
-        return FileLock::take(file_, FileLock::control, deadline);
+        FileLock lock = HDC_TRY(FileLock::take(file_, FileLock::control, deadline));
+        HDC_TRY(map_queues());
+        return lock;
     }
 
-    // Calls `visit(id, config)` for each id whose record is committed.
+    // Calls `visit(id, config)` for each mapped id whose record is committed.
     template <class Visit>
     void for_each_record(Visit visit) const
     {
-        for (QueueId id = 0; id < HDC_MAX_QUEUES; id++)
+        for (QueueId id = 0; has_queue(id); id++)
             if (const QueueConfig config = root().configs[id];
                 config.phase() != QueueConfig::never_used)
                 visit(id, config);
     }
 
-    static constexpr size_t kRingSize = HDC_MAX_QUEUE_DEPTH * sizeof(Slot);
-
 private:
+    static constexpr uint32_t kFirstQueues = 4;
     static constexpr size_t kRecordsAt = round_up(sizeof(Root), kLargestPage);
     static constexpr size_t kRingsAt =
         kRecordsAt + round_up(HDC_MAX_QUEUES * sizeof(QueueRecord), kLargestPage);
@@ -51,14 +73,16 @@ private:
 
     static Root &root_at(std::byte *start) { return *reinterpret_cast<Root *>(start); }
 
-    template <class T>
-    T *at(size_t offset) const
+    [[gnu::noinline]] Result<> map_ids(uint32_t count) const
     {
-        return reinterpret_cast<T *>(start_ + offset);
+        HDC_TRY(records_.map(count));
+        return rings_.map(count);
     }
 
-    std::byte *const start_;
+    Root &root_;
     const Fd &file_;
+    pool::MappedArray records_;
+    pool::MappedArray rings_;
 };
 
 inline constexpr Segment::Format Memory::kFormat{
@@ -66,6 +90,7 @@ inline constexpr Segment::Format Memory::kFormat{
     .magic = 0x67636468,
     .version = kLayoutVersion,
     .max_capacity = HDC_MAX_POOL_SIZE / pool::kChunkSize,
+    .root_size = sizeof(Root),
     .size = [](uint32_t chunk_count) { return kPoolAt + size(chunk_count); },
     .initialize = [](std::byte *start) -> Result<> {
         HDC_TRY(commit(start, sizeof(Root)));

@@ -17,6 +17,9 @@ bool Reaper::reap(MemberId dead, uint64_t serial, Deadline deadline)
 
 bool Reaper::recover(MemberId dead)
 {
+    // Whatever `dead` had a hand in exists by now. If this member cannot map it, another may.
+    if (!heap_.map_spans() || !memory_.map_queues())
+        return false;
     heap_.recover(dead);
     heap_.for_each_buffer([&](BufferIndex index, Header &header, State state) {
         if (state.kind() == State::queued && header.sender == dead &&
@@ -24,17 +27,19 @@ bool Reaper::recover(MemberId dead)
             header.state.compare_exchange_strong(state, state.as(State::held, dead));
     });
     router_.recover(dead);
-    directory_.recover(dead);
+    const bool closed = directory_.recover(dead);
     memory_.for_each_record([&](QueueId id, QueueConfig) {
         memory_.record(id).for_message.set_polling(dead, false);
         memory_.record(id).for_room.set_polling(dead, false);
     });
     memory_.root().members[dead].cpu = -1;
-    return buffers_.recover(dead);
+    return buffers_.recover(dead) && closed;
 }
 
 void Reaper::redo_wakeups() const
 {
+    // Whoever waits on a queue has mapped it, so that member at least covers it.
+    std::ignore = memory_.map_queues();
     memory_.for_each_record(
         [&](QueueId id, QueueConfig config) { Fifo(memory_, id, config).advance_head(); });
     router_.advance_all();

@@ -16,6 +16,8 @@ constexpr auto kRelease = std::memory_order_release;
 [[gnu::flatten]] bool Router::try_bypass(QueueId id, QueueConfig config, BufferIndex head,
                                          State held) const
 {
+    if (!memory_.has_queue(config.link()))
+        return false;
     const Fifo source(memory_, id, config);
     const Fifo destination(memory_, config.link());
     QueueRecord &record = source.record();
@@ -49,6 +51,8 @@ void Router::advance(QueueId source) const
 
 void Router::advance_all() const
 {
+    if (!memory_.map_queues())
+        tasks_.request(pool::BackgroundTasks::advance_routes);
     memory_.for_each_record([&](QueueId id, QueueConfig config) {
         if (config.may_be_source() || memory_.record(id).forwarding.message != 0)
             advance(id);
@@ -76,9 +80,10 @@ Result<> Router::pause(QueueId source) const
         for (int count = 0; progress != Progress::postponed && count < kMaxMessagesPerRun;
              count++) {
             const Fifo source(memory_, id);
-            const bool have_one = forwarding.message != 0 || take_next(source);
+            progress = forwarding.message != 0 ? Progress::made : take_next(source);
             stopwatch.lap(stopwatch.lock);
-            progress = have_one ? deliver(source, stopwatch) : Progress::none_possible;
+            if (progress == Progress::made)
+                progress = deliver(source, stopwatch);
             if (progress != Progress::none_possible)
                 continue;
             uint32_t mine = lock_word(self_);
@@ -94,16 +99,20 @@ Result<> Router::pause(QueueId source) const
 }
 
 // A message stays in its source until some destination has room for it.
-bool Router::take_next(const Fifo &source) const
+Router::Progress Router::take_next(const Fifo &source) const
 {
     QueueRecord &record = source.record();
     Forwarding &forwarding = record.forwarding;
     forwarding.prefetched = source.prefetch(forwarding.prefetched);
     bool made_room = false;
     bool taken = false;
+    bool unmapped = false;
     while (!taken) {
         const auto front =
             record.destinations.empty() ? Fifo::Front{} : drop_policy_.front(source, made_room);
+        unmapped = front.unmapped;
+        if (unmapped)
+            break;
         if (!front) {
             // Pairs with after_enqueue(): a producer that saw `stalled` did not forward its
             // message, so look again after clearing it.
@@ -127,16 +136,19 @@ bool Router::take_next(const Fifo &source) const
     }
     if (taken || made_room)
         source.notify(Side::room, self_);
-    return taken;
+    if (taken)
+        return Progress::made;
+    return unmapped ? Progress::postponed : Progress::none_possible;
 }
 
 // Pairs with after_dequeue() and serve_sources(): a consumer makes room and then reads these flags,
-// and this sets them and then looks for room, so one sees the other.
+// and this sets them and then looks for room, so one sees the other. A destination that
+// cannot be mapped counts as having room, which leaves it to deliver().
 bool Router::stall_unless_room(const Fifo &source, const QueueSet &destinations) const
 {
     const auto any_room = [&] {
         for (const QueueId id : destinations)
-            if (DropPolicy::accepts(Fifo(memory_, id)))
+            if (!memory_.map_queue(id) || DropPolicy::accepts(Fifo(memory_, id)))
                 return true;
         return false;
     };
@@ -147,8 +159,11 @@ bool Router::stall_unless_room(const Fifo &source, const QueueSet &destinations)
     if (any_room())
         return false;
     raise(source.record().stalled);
-    for (const QueueId id : destinations)
+    for (const QueueId id : destinations) {
+        if (!memory_.map_queue(id))
+            return false;
         raise(memory_.record(id).blocks_source);
+    }
     return !any_room();
 }
 
@@ -160,7 +175,13 @@ Router::Progress Router::deliver(const Fifo &source, Stopwatch &stopwatch) const
     Forwarding &forwarding = record.forwarding;
     const hdc_handle handle = forwarding.message;
     const BufferIndex message = index_of(handle);
+    if (!memory_.map_chain(message, Need::data))
+        return Progress::postponed;
+    // Another thread may have taken it from the source.
+    race_detector::synchronize();
     for (const QueueId id : forwarding.undelivered) {
+        if (!memory_.map_queue(id))
+            return Progress::postponed;
         const Fifo destination(memory_, id);
         if (!record.destinations.has(id)) {
             forwarding.undelivered.remove(id);
@@ -171,13 +192,15 @@ Router::Progress Router::deliver(const Fifo &source, Stopwatch &stopwatch) const
             stopwatch.lap(stopwatch.share);
             if (!in_flight)
                 return Progress::postponed;
-            const bool pushed = push_recorded(forwarding, destination, *in_flight);
+            const Fifo::Push outcome = push_recorded(forwarding, destination, *in_flight);
             stopwatch.lap(stopwatch.post);
-            if (pushed)
+            if (outcome == Fifo::Push::done)
                 destination.notify(Side::message, self_);
             else if (!last)
                 buffers_.free(*in_flight);
             stopwatch.lap(stopwatch.ring);
+            if (outcome == Fifo::Push::unmapped)
+                return Progress::postponed;
         }
     }
     if (!forwarding.undelivered.empty())
@@ -192,21 +215,21 @@ Router::Progress Router::deliver(const Fifo &source, Stopwatch &stopwatch) const
 }
 
 // The buffer is recorded in `in_flight` during the push, so recover() can tell whether it arrived.
-bool Router::push_recorded(Forwarding &forwarding, const Fifo &destination,
-                           BufferIndex in_flight) const
+Fifo::Push Router::push_recorded(Forwarding &forwarding, const Fifo &destination,
+                                 BufferIndex in_flight) const
 {
     const State held = memory_.header(in_flight).state;
     const hdc_handle handle = handle_of(in_flight, held);
     forwarding.in_flight_to.store(destination.id(), kRelease);
     forwarding.in_flight.store(handle, kRelease);
-    const bool pushed = drop_policy_.push(destination, in_flight, held) == Fifo::Push::done;
-    if (pushed) {
+    const Fifo::Push outcome = drop_policy_.push(destination, in_flight, held);
+    if (outcome == Fifo::Push::done) {
         forwarding.undelivered.remove(destination.id());
         if (forwarding.message == handle)
             forwarding.message.store(0, kRelease);
     }
     forwarding.in_flight.store(0, kRelease);
-    return pushed;
+    return outcome;
 }
 
 void Router::refill(QueueId id) const
@@ -229,6 +252,10 @@ bool Router::serve_sources(const Fifo &destination) const
     QueueRecord &record = destination.record();
     const auto serve = [&](QueueId from, QueueId to) {
         for (QueueId id = from; (id = record.sources.first_from(id)) < to; id++) {
+            if (!memory_.map_queue(id)) {
+                tasks_.request(pool::BackgroundTasks::advance_routes);
+                continue;
+            }
             if (!memory_.record(id).stalled)
                 continue;
             record.next_source = id + 1;
@@ -250,7 +277,7 @@ void Router::recover(MemberId dead) const
             return;
         const uint32_t route = route_holder(id);
         const auto is_with = [&](uint32_t holder, hdc_handle handle) {
-            return memory_.header(index_of(handle)).state.load() == held_by(holder, handle);
+            return memory_.state_if_mapped(index_of(handle)) == held_by(holder, handle);
         };
         if (const hdc_handle in_flight = forwarding.in_flight) {
             if (!is_with(dead, in_flight) && !is_with(route, in_flight))

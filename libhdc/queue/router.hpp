@@ -8,7 +8,8 @@ namespace hdc::queue {
 
 // Moves messages along routes, inside the enqueue or dequeue that makes it possible. One thread at
 // a time forwards for a source, to keep its order; another that finds it locked sets kRecheck and
-// returns. Any thread may call it.
+// returns. What a member cannot map, it leaves to the next caller or to its background thread. Any
+// thread may call it.
 class Router {
 public:
     Router(const Memory &memory, pool::Buffers &buffers, const DropPolicy &drop_policy,
@@ -57,10 +58,10 @@ private:
     bool try_bypass(QueueId id, QueueConfig config, BufferIndex head, State held) const;
     void refill(QueueId id) const;
     bool serve_sources(const Fifo &destination) const;
-    bool take_next(const Fifo &source) const;
+    Progress take_next(const Fifo &source) const;
     bool stall_unless_room(const Fifo &source, const QueueSet &destinations) const;
-    bool push_recorded(Forwarding &forwarding, const Fifo &destination,
-                       BufferIndex in_flight) const;
+    Fifo::Push push_recorded(Forwarding &forwarding, const Fifo &destination,
+                             BufferIndex in_flight) const;
 
     template <class Stopwatch>
     Progress deliver(const Fifo &source, Stopwatch &stopwatch) const;

@@ -16,6 +16,7 @@ Result<> Routes::unbind(QueueId source, QueueId destination) const
 {
     HDC_TRY(Attachments::check_id(source));
     HDC_TRY(Attachments::check_id(destination));
+    HDC_TRY(memory_.map_queues());
     if (!bound(source, destination))
         return {};
     HDC_TRY(router_.pause(source));
@@ -74,7 +75,8 @@ void Routes::set_hints(QueueId source, bool may_be_source, QueueId only_destinat
 
 bool Routes::bound(QueueId source, QueueId destination) const
 {
-    return !Fifo(memory_, source).gone() && memory_.record(source).destinations.has(destination);
+    return memory_.has_queue(source) && !Fifo(memory_, source).gone() &&
+           memory_.record(source).destinations.has(destination);
 }
 
 bool Routes::is_destination(QueueId id) const

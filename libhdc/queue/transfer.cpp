@@ -22,6 +22,8 @@ Result<> Transfer::push_or_wait(QueueId id, hdc_handle buffer, int64_t timeout_n
         stopwatch.lap(stopwatch.post);
         if (outcome == Fifo::Push::done) [[likely]]
             break;
+        if (outcome == Fifo::Push::unmapped)
+            return Failure(Error{ENOMEM});
         if (first)
             fifo.record().times_full++;
         HDC_TRY(wait(id, config, Side::room, deadline));
@@ -82,6 +84,8 @@ Result<> Transfer::with_front(QueueId id, int64_t timeout_ns, Stopwatch &stopwat
         if (dropped) [[unlikely]]
             announce_room(fifo);
         if (!front) [[unlikely]] {
+            if (front.unmapped)
+                return Failure(Error{ENOMEM});
             HDC_TRY(wait(id, config, Side::message, deadline));
             stopwatch.lap(stopwatch.idle);
             continue;
@@ -148,7 +152,10 @@ Result<> Transfer::peek(QueueId id, int64_t timeout_ns, hdc_message &message)
     trace::NoStopwatch<HDC_OP_DEQUEUE> untimed;
     return with_front(id, timeout_ns, untimed, [&](const Fifo &, const Fifo::Front &front) {
         message.length = memory_.header(front.index).message_length;
-        return buffers_.copy_out(front.index, front.state, message);
+        race_detector::synchronize();
+        const bool whole = buffers_.copy_out(front.index, front.state, message);
+        race_detector::synchronize();
+        return whole;
     });
 }
 

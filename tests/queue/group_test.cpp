@@ -187,9 +187,11 @@ TEST_F(Joining, SaysWhatIsWrongWithAnImpostor)
     const int listener = open_socket(bind, path);
     listen(listener, 8);
     const uint32_t magic = 0x67636468;
-    for (const auto &[words, complaint] : {std::pair{std::array{1U, 2U, 3U, 0U}, "not a group"},
-                                           {{magic, 77, 0, 0}, "version 77"},
-                                           {{magic, 1, 16, 0}, "garbled"}}) {
+    for (const auto &[words, complaint] :
+         {std::pair{std::array{1U, 2U, 3U, 0U}, "not a group"},
+          {{magic, 77, 0, 0}, "version 77"},
+          {{magic, 1, 16, 0}, "version 1, and this library version 2"},
+          {{magic, 2, 16, 0}, "garbled"}}) {
         Child impostor([&] {
             for (;;)
                 send(accept(listener, nullptr, nullptr), &words, sizeof words, MSG_NOSIGNAL);
@@ -231,7 +233,7 @@ TEST_F(Joining, UndoesItselfWhenDescriptorsOrAddressSpaceRunOut)
             EXPECT_EQ(code, 0) << hdc_last_error();
         }
 #ifndef __SANITIZE_ADDRESS__
-        const rlimit narrow{256 * kMiB, RLIM_INFINITY};
+        const rlimit narrow{kMiB, RLIM_INFINITY};
         setrlimit(RLIMIT_AS, &narrow);
         EXPECT_EQ(try_join(name, kPatience), -ENOMEM);
         EXPECT_EQ(try_join(path, kPatience), -ENOMEM);
