@@ -3,7 +3,6 @@
 
 #include "base/eventfd.hpp"
 #include "endpoint/passing.hpp"
-#include "membership/identity.hpp"
 
 #include <cstring>
 #include <fcntl.h>
@@ -49,7 +48,7 @@ Result<Roster> Roster::add_self(const Segment &segment, SocketPair sockets, Dead
 {
     const MemberTable table = segment.table();
     Roster roster(std::move(sockets));
-    const uint64_t identity = HDC_TRY(identify(getpid()));
+    const Identity identity = HDC_TRY(identify(getpid()));
     auto [read_end, write_end] =
         HDC_TRY(create_pair("create a pipe", [](int *ends) { return pipe2(ends, O_CLOEXEC); }));
     roster.liveness_write_end_ = std::move(write_end);
@@ -60,7 +59,8 @@ Result<Roster> Roster::add_self(const Segment &segment, SocketPair sockets, Dead
     Member *vacant = std::ranges::find_if(table.members,
                                           [](const Member &member) { return member.serial == 0; });
     if (vacant == std::end(table.members))
-        return fail(EUSERS, "the group has %d members already", HDC_MAX_MEMBERS);
+        return fail(EUSERS, "another member would be above a group's fixed limit of %d",
+                    HDC_MAX_MEMBERS);
     roster.self_ = vacant - table.members;
 
     std::vector<LivenessPipe> pipes;
@@ -101,7 +101,7 @@ Result<std::vector<Roster::LivenessPipe>> Roster::read_after(uint64_t serial, Fd
             "read the group's roster", sockets_.out.get(),
             std::as_writable_bytes(std::span(entries)), descriptors, MSG_PEEK));
         if (receipt.descriptors_dropped)
-            return fail(EMFILE, "this process has no room for a descriptor for each member");
+            return too_many_descriptors("watch each member of the group");
         const size_t newer = std::ranges::count_if(
             entries, [&](const Entry &entry) { return entry.serial > serial; });
         if (newer > std::exchange(wanted, newer))

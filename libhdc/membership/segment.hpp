@@ -7,6 +7,7 @@
 #include "base/relaxed.hpp"
 #include "membership/event_count.hpp"
 #include "membership/file_lock.hpp"
+#include "membership/identity.hpp"
 
 #include <hdc/queue.h>
 
@@ -16,9 +17,9 @@ using MemberId = uint32_t;
 
 struct alignas(kFalseSharingRange) Member {
     std::atomic<uint64_t> serial; // 0 while this id is vacant; publishes the rest
-    Relaxed<uint64_t> identity;
-    Relaxed<int> cpu;  // where it last waited or woke somebody
-    EventCount wakeup; // wakes the thread that serves its descriptors
+    Identity identity;            // under the control lock
+    Relaxed<int> cpu;             // where it last waited or woke somebody
+    EventCount wakeup;            // wakes the thread that serves its descriptors
     pid_t pid;
     uid_t uid;
     char command[16];

@@ -37,7 +37,7 @@ struct Attachment {
 // The queues that a member has attached to. Any thread may call it.
 class Attachments {
 public:
-    Attachments(const Memory &memory, uint64_t identity, hdc_wait_policy policy)
+    Attachments(const Memory &memory, const Identity &identity, hdc_wait_policy policy)
         : memory_(memory), identity_(identity), policy_(policy)
     {
     }
@@ -85,7 +85,7 @@ public:
     // Makes sure that attaching to `id` will not allocate.
     Attachment &prepare(QueueId id);
 
-    uint64_t identity() const { return identity_; }
+    const Identity &identity() const { return identity_; }
 
     static Failure destroyed_error()
     {
@@ -102,7 +102,7 @@ private:
     Result<> refresh_access(QueueId id, uint32_t rights);
 
     const Memory &memory_;
-    const uint64_t identity_;
+    const Identity identity_;
     const hdc_wait_policy policy_;
     OnceOwner<Attachment> by_id_[HDC_MAX_QUEUES];
 };

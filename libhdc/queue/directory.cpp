@@ -3,7 +3,6 @@
 
 #include "base/cgroup.hpp"
 #include "base/counters.hpp"
-#include "membership/identity.hpp"
 #include "queue/grants.hpp"
 
 #include <cstring>

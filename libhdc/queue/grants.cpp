@@ -1,36 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/grants.hpp"
 
-#include "membership/identity.hpp"
-
 namespace hdc::queue {
 namespace {
 
+Identity owner_of(const Grant &grant)
+{
+    return {grant.inode, grant.start, grant.own_pid, grant.start_is_seen};
+}
+
 bool is_obsolete(const Root &root, const Grant &grant)
 {
+    const Identity owner = owner_of(grant);
     for (const Member &member : root.members)
-        if (member.serial != 0 && member.identity == grant.identity)
+        if (member.serial != 0 && member.identity.matches(owner))
             return false;
-    const Result<uint64_t> now = membership::identify(grant.pid);
-    return now ? *now != grant.identity : failed_with(now, ESRCH);
+    const Result<Identity> now = membership::identify(grant.pid);
+    return now ? !now->matches(owner) : failed_with(now, ESRCH);
+}
+
+// Where the two might be different processes, the later must not gain the earlier one's rights.
+bool can_merge(const Grant &grant, const Identity &identity, uint32_t rights)
+{
+    const Identity owner = owner_of(grant);
+    if (!owner.matches(identity) || owner.inode != identity.inode ||
+        owner.start_is_seen != identity.start_is_seen)
+        return false;
+    return owner.inode != 0 || owner.start_is_seen || !(grant.rights & HDC_RIGHT_ALL & ~rights);
 }
 
 } // namespace
 
-uint32_t rights_of(const QueueRecord &record, uint64_t identity)
+// Granters who see a process differently make an entry each. As in a seqlock, an entry counts only
+// if its owner did not change while it was read. Pairs with add_grant().
+uint32_t rights_of(const QueueRecord &record, const Identity &identity)
 {
-    for (const Grant &grant : std::span(record.grants, record.grant_count))
-        if (grant.identity == identity)
-            return record.everyone | grant.rights;
-    return record.everyone;
+    uint32_t rights = record.everyone;
+    for (const Grant &grant : std::span(record.grants, record.grant_count)) {
+        const uint32_t before = grant.rights;
+        const Identity owner = owner_of(grant);
+        load_fence();
+        if (owner.matches(identity) && !((grant.rights ^ before) & ~HDC_RIGHT_ALL))
+            rights |= before & HDC_RIGHT_ALL;
+    }
+    return rights;
 }
 
-Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, uint64_t identity,
+Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, const Identity &identity,
                    uint32_t rights)
 {
     const std::span used(record.grants, record.grant_count);
     for (Grant &grant : used) {
-        if (grant.identity == identity) {
+        if (can_merge(grant, identity, rights)) {
+            grant.start = identity.start;
             grant.rights |= rights;
             return {};
         }
@@ -41,15 +63,21 @@ Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, uint64_t id
         const auto found = std::ranges::find_if(
             used, [&](const Grant &grant) { return is_obsolete(root, grant); });
         if (found == used.end())
-            return fail(ENOSPC, "%zu living processes have grants on the queue", used.size());
+            return fail(ENOSPC,
+                        "another grant would be above a queue's fixed limit of %zu living "
+                        "processes; use its everyone option",
+                        used.size());
         vacant = &*found;
     }
-    // Pairs with rights_of(). The rights are 0 while the identity changes, so that a process is not
-    // given those of the entry's last owner.
-    vacant->rights = 0;
+    // The rights are 0 while the owner changes. Pairs with rights_of().
+    vacant->rights = (vacant->rights | HDC_RIGHT_ALL) + 1;
+    full_fence();
     vacant->pid = pid;
-    vacant->identity = identity;
-    vacant->rights = rights;
+    vacant->inode = identity.inode;
+    vacant->start = identity.start;
+    vacant->own_pid = identity.pid;
+    vacant->start_is_seen = identity.start_is_seen;
+    vacant->rights |= rights;
     record.grant_count = std::min(used.size() + 1, QueueRecord::kMaxGrants);
     return {};
 }

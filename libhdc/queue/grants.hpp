@@ -6,10 +6,10 @@
 namespace hdc::queue {
 
 // Never waits. Check afterwards that the queue is still the same one.
-uint32_t rights_of(const QueueRecord &record, uint64_t identity);
+uint32_t rights_of(const QueueRecord &record, const Identity &identity);
 
 // Under the control lock. Fails if the table is full of living processes.
-Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, uint64_t identity,
+Result<> add_grant(const Root &root, QueueRecord &record, pid_t pid, const Identity &identity,
                    uint32_t rights);
 
 // EPERM, naming the first of the `missing` rights.

@@ -11,7 +11,7 @@
 namespace hdc::queue {
 
 using membership::EventCount, membership::Member, membership::MemberId;
-using membership::FileLock, membership::Segment;
+using membership::FileLock, membership::Identity, membership::Segment;
 using pool::BufferIndex, pool::Header, pool::Need, pool::State;
 using pool::handle_of, pool::held_by, pool::index_of, pool::kNoBuffer;
 
@@ -110,9 +110,14 @@ struct alignas(kFalseSharingRange) Forwarding {
 };
 
 struct Grant {
-    std::atomic<uint64_t> identity;
-    std::atomic<uint32_t> rights;
-    pid_t pid; // as the granter saw it
+    std::atomic<uint32_t> rights; // above them, a count of the entry's owners
+    pid_t pid;                    // as the granter saw it
+
+    // The owner's Identity, which is read without a lock.
+    Relaxed<uint64_t> inode;
+    Relaxed<uint64_t> start;
+    Relaxed<pid_t> own_pid;
+    Relaxed<bool> start_is_seen;
 };
 
 // A record outlives its queue, so that a caller that races with destruction reads valid memory.

@@ -30,7 +30,7 @@ Result<> Routes::add(QueueId source, QueueId destination) const
     const FileLock lock = HDC_TRY(memory_.lock_control());
     QueueRecord &from = HDC_TRY(attachments_.look_up(source)).record();
     QueueRecord &to = HDC_TRY(attachments_.look_up(destination)).record();
-    const uint64_t self = attachments_.identity();
+    const Identity &self = attachments_.identity();
     if (const uint32_t missing = (HDC_RIGHT_MANAGE | HDC_RIGHT_DEQUEUE) & ~rights_of(from, self))
         return permission_error(missing, source);
     if (const uint32_t missing = (HDC_RIGHT_MANAGE | HDC_RIGHT_ENQUEUE) & ~rights_of(to, self))
@@ -53,7 +53,7 @@ Result<> Routes::remove(QueueId source, QueueId destination) const
         return {};
     QueueRecord &from = memory_.record(source);
     QueueRecord &to = memory_.record(destination);
-    const uint64_t self = attachments_.identity();
+    const Identity &self = attachments_.identity();
     if (!((rights_of(from, self) | rights_of(to, self)) & HDC_RIGHT_MANAGE))
         return permission_error(HDC_RIGHT_MANAGE, source);
 
