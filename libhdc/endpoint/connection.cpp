@@ -42,7 +42,9 @@ Result<Connection> Connection::dial(const Address &address, Deadline &deadline)
     if (status < 0) {
         if (errno == EAGAIN)
             return deadline.expired("the listener's backlog is full");
-        if (errno == ECONNREFUSED || errno == ENOENT || errno == EPROTOTYPE)
+        if (errno == EPROTOTYPE)
+            return fail(EPROTO, "a socket of another type has the name");
+        if (errno == ECONNREFUSED || errno == ENOENT)
             return fail(ECONNREFUSED, "nobody listens on that name");
         return fail_system("reach the listener");
     }

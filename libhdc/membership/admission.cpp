@@ -2,6 +2,7 @@
 #include "membership/admission.hpp"
 
 #include "endpoint/connection.hpp"
+#include "membership/welcome.hpp"
 
 namespace hdc::membership {
 namespace {
@@ -13,43 +14,70 @@ constexpr int64_t kLongestTimeout = 2 * kSecond;
 // Another process that is creating the group binds the name a moment before it listens.
 constexpr int64_t kCreateRaceTimeout = 2 * kSecond;
 
-constexpr int kMaxAcceptsPerCall = 256;
-
-// The only message to a newcomer. The first two fields stay the same in every version.
-struct JoinReply {
-    uint32_t magic = 0;
-    uint32_t version = 0;
-    uint32_t capacity = 0;
-    int32_t refusal = 0;
-};
-
-enum ReplyFd { kSegment, kListener, kRosterIn, kRosterOut, kReplyFds };
-
 Failure try_again()
 {
     return fail_plainly(ECANCELED, "no member answered");
 }
 
-Result<> check(const JoinReply &reply, const Packet &packet, const Segment::Format &format)
+Failure no_room_for_descriptors()
 {
+    return too_many_descriptors("receive those of the group");
+}
+
+Result<Packet> await_packet(const Connection &connection, std::span<std::byte> buffer,
+                            int64_t timeout_ns, Deadline &deadline)
+{
+    Deadline timeout(std::min(timeout_ns, deadline.remaining_ns()));
+    if (!HDC_TRY(await_readable(connection.fd(), timeout)))
+        return try_again();
+    Packet packet = HDC_TRY(connection.receive(buffer));
     if (packet.size == 0)
         return try_again();
-    if (packet.size < offsetof(JoinReply, capacity) || reply.magic != format.magic)
+    return packet;
+}
+
+Result<> check(const Welcome &reply, const Packet &packet, const Segment::Format &format)
+{
+    if (packet.size < offsetof(Welcome, capacity) || reply.magic != format.magic)
         return fail(EPROTO, "the holder of the name is not a group");
     if (reply.version != format.version)
         return fail(EPROTO, "the group has version %u, and this library version %u", reply.version,
                     format.version);
     if (reply.refusal == EACCES)
         return fail(EACCES, "the group does not admit this user");
-    if (reply.refusal == EMFILE || packet.descriptors_dropped)
-        return fail(EMFILE, "there are too many descriptors to pass those of the group");
-    if (packet.size != sizeof reply || packet.descriptor_count != kReplyFds)
+    if (reply.refusal == EMFILE)
+        return fail(EMFILE,
+                    "the user of the member that answered has more descriptors in flight than "
+                    "its RLIMIT_NOFILE; raise that with ulimit -n (LimitNOFILE= in systemd)");
+    if (packet.descriptors_dropped)
+        return no_room_for_descriptors();
+    if (packet.size != sizeof reply || packet.descriptor_count != kWelcomeFds)
         return fail(EPROTO, "the group's welcome is garbled");
     return {};
 }
 
+Result<Fd> fetch_listener(const Connection &connection, int64_t timeout_ns, Deadline &deadline)
+{
+    shutdown(connection.fd(), SHUT_WR);
+    std::byte any;
+    Packet packet = HDC_TRY(await_packet(connection, {&any, 1}, timeout_ns, deadline));
+    if (packet.descriptors_dropped)
+        return no_room_for_descriptors();
+    if (packet.descriptor_count != 1)
+        return fail(EPROTO, "the group's welcome is garbled");
+    return std::move(packet.descriptors[0]);
+}
+
+bool is_other_file(const Address &address)
+{
+    struct stat file{};
+    return address.is_path() && lstat(address.name(), &file) == 0 && !S_ISSOCK(file.st_mode);
+}
+
 } // namespace
 
+// A founder that finds the name taken goes on to join, however late it is, since only that tells a
+// rival from something that holds the name without listening.
 Result<Admission> Admission::join_or_create(const Address &address, const Segment::Format &format,
                                             std::optional<uint32_t> capacity, Deadline &deadline)
 {
@@ -60,12 +88,14 @@ Result<Admission> Admission::join_or_create(const Address &address, const Segmen
             if (!capacity)
                 return fail(ENOENT, "there is no group of that name");
             Result<Admission> created = create(address, format, *capacity);
-            if (!failed_with(created, EADDRINUSE) || create_race.passed() || deadline.passed())
+            if (!failed_with(created, EADDRINUSE) || is_other_file(address) || create_race.passed())
                 return created;
         } else if (!failed_with(joined, ECANCELED)) {
             return joined;
         } else if (deadline.passed()) {
             return deadline.expired("no member of the group has answered");
+        } else {
+            create_race = Deadline(kCreateRaceTimeout);
         }
         nap(200 * kMicrosecond);
     }
@@ -87,59 +117,41 @@ Result<Admission> Admission::create(const Address &address, const Segment::Forma
 Result<Admission> Admission::join(const Address &address, const Segment::Format &format,
                                   int64_t timeout_ns, Deadline &deadline)
 {
-    Connection connection = HDC_TRY(Connection::dial(address, deadline));
-    const ScopeExit even_if_cancelled([&] { connection.release(); });
-    Deadline timeout(std::min(timeout_ns, deadline.remaining_ns()));
-    if (!HDC_TRY(await_readable(connection.fd(), timeout)))
-        return try_again();
+    Result<Connection> connection = Connection::dial(address, deadline);
+    if (failed_with(connection, EPROTO))
+        return fail(EADDRINUSE, "%s", error_message());
+    if (!connection)
+        return Failure(connection.error());
+    std::optional<Segment> segment;
+    std::optional<Roster> roster;
+    const ScopeExit even_if_cancelled([&] {
+        // It holds nothing yet, so it need not wait to be reaped.
+        if (roster)
+            segment->table().members[roster->self()].serial = 0;
+        roster.reset();
+        segment.reset();
+        connection->release();
+    });
 
-    JoinReply reply;
-    Packet packet = HDC_TRY(connection.receive(std::as_writable_bytes(std::span(&reply, 1))));
+    Welcome reply;
+    Packet packet = HDC_TRY(await_packet(*connection, std::as_writable_bytes(std::span(&reply, 1)),
+                                         timeout_ns, deadline));
     auto &fds = packet.descriptors;
     if (const Result<> valid = check(reply, packet, format); !valid) {
         FileLock::close(std::move(fds[kSegment]));
         return Failure(valid.error());
     }
-    Segment segment = HDC_TRY(Segment::map(format, std::move(fds[kSegment]), reply.capacity));
-    Roster roster = HDC_TRY(Roster::add_self(
-        segment, {std::move(fds[kRosterIn]), std::move(fds[kRosterOut])}, deadline));
-    return Admission(address, std::move(segment), std::move(roster), std::move(fds[kListener]));
+    segment.emplace(HDC_TRY(Segment::map(format, std::move(fds[kSegment]), reply.capacity)));
+    roster = HDC_TRY(Roster::add_self(
+        *segment, {std::move(fds[kRosterIn]), std::move(fds[kRosterOut])}, deadline));
+    Fd listener = HDC_TRY(fetch_listener(*connection, timeout_ns, deadline));
+    return Admission(address, *std::move(segment), *std::exchange(roster, {}), std::move(listener));
 }
 
 Admission::~Admission()
 {
     if (socket_file_)
         socket_file_->keep();
-}
-
-bool Admission::accept_pending() const
-{
-    for (int count = 0; count < kMaxAcceptsPerCall; count++) {
-        Result<Fd> socket = Fd::create("accept a newcomer", [&] {
-            return accept4(listener(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        });
-        if (!socket)
-            return failed_with(socket, EAGAIN);
-        reply_to(*std::move(socket));
-    }
-    return false;
-}
-
-void Admission::reply_to(Fd socket) const
-{
-    const Result<Connection> newcomer = Connection::adopt(std::move(socket));
-    if (!newcomer)
-        return;
-    JoinReply reply{segment_.format.magic, segment_.format.version, segment_.capacity};
-    const auto bytes = std::as_bytes(std::span(&reply, 1));
-    const int fds[kReplyFds] = {segment_.file.get(), listener(), roster_.sockets().in.get(),
-                                roster_.sockets().out.get()};
-    if (!address_.admits(newcomer->peer()))
-        reply.refusal = EACCES;
-    else if (failed_with(newcomer->send(bytes, fds), EMFILE))
-        reply.refusal = EMFILE;
-    if (reply.refusal)
-        std::ignore = newcomer->send(bytes);
 }
 
 // `ended` makes Roster::add_self() fail for a newcomer that already has its reply. It would

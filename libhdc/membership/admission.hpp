@@ -18,9 +18,6 @@ public:
     Admission(Admission &&) = default;
     ~Admission();
 
-    // Replies to pending connections, and never waits for them. False if some may be left.
-    bool accept_pending() const;
-
     // Ends the group if nobody is left in it.
     void end_if_empty();
 
@@ -40,7 +37,6 @@ private:
                                     uint32_t capacity);
     static Result<Admission> join(const Address &address, const Segment::Format &format,
                                   int64_t timeout_ns, Deadline &deadline);
-    void reply_to(Fd socket) const;
 
     Address address_;
     Segment segment_;

@@ -25,9 +25,9 @@ struct alignas(kFalseSharingRange) Member {
     char command[16];
 };
 
-// Where a segment keeps its members. The first two fields are under the control lock.
+// Where a segment keeps its members. The first two fields are written under the control lock.
 struct MemberTable {
-    uint64_t &last_serial;
+    std::atomic<uint64_t> &last_serial;
     bool &ended; // the last member has left
     Member (&members)[HDC_MAX_MEMBERS];
 };

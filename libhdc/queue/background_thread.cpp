@@ -15,6 +15,7 @@ constexpr uint64_t kPoolNotWorthSweeping = 4 * kMiB;
 Result<> BackgroundThread::start()
 {
     epoll_ = HDC_TRY(Epoll::create());
+    newcomers_.emplace(admission_, *epoll_);
     HDC_TRY(epoll_->add(admission_.listener(), kListener, EPOLLIN | EPOLLET));
     HDC_TRY(epoll_->add(admission_.roster().change_event(), kRosterChanged, EPOLLIN | EPOLLET));
     HDC_TRY(epoll_->add(tasks_.fd(), kTasks, EPOLLIN | EPOLLET));
@@ -70,6 +71,8 @@ void BackgroundThread::handle(uint64_t key)
         accept_pending_ = true;
     } else if (key == kRosterChanged) {
         roster_changed_ = true;
+    } else if (key & membership::Newcomers::kKeyMark) {
+        newcomers_->serve(key);
     } else if (key != kTasks) {
         Peer &peer = peers_[key];
         epoll_->remove(peer.pipe.get());
@@ -83,7 +86,9 @@ bool BackgroundThread::run_pending()
 try {
     const bool reaped = reap_dead_members(0);
     roster_changed_ = roster_changed_ && !watch_new_members();
-    accept_pending_ = accept_pending_ && !admission_.accept_pending();
+    if (roster_changed_)
+        newcomers_->drop_one_silent();
+    accept_pending_ = accept_pending_ && !newcomers_->accept_pending();
     const bool advanced = advance_routes();
     sweep_pool();
     return reaped && advanced && !roster_changed_ && !accept_pending_;

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
-#include "base/epoll.hpp"
 #include "endpoint/epoll_keys.hpp"
-#include "membership/admission.hpp"
+#include "membership/newcomers.hpp"
 #include "queue/reaper.hpp"
 
 #include <thread>
@@ -24,9 +23,9 @@ public:
     void stop();
 
 private:
-    // Keys in the epoll set, beside the ids of members.
+    // Keys in the epoll set, beside the ids of members and the keys of newcomers.
     enum EpollKey : uint64_t { kRosterChanged = HDC_MAX_MEMBERS, kTasks, kListener = kGroupKey };
-    static constexpr size_t kMaxEvents = HDC_MAX_MEMBERS + 3;
+    static constexpr size_t kMaxEvents = 2 * HDC_MAX_MEMBERS + 3;
 
     struct Peer {
         uint64_t serial = 0;
@@ -50,6 +49,7 @@ private:
     Reaper &reaper_;
     pool::BackgroundTasks &tasks_;
     std::optional<Epoll> epoll_;
+    std::optional<membership::Newcomers> newcomers_;
     std::array<Peer, HDC_MAX_MEMBERS> peers_;
     uint64_t last_serial_ = 0; // of the newest member that has been seen
     bool roster_changed_ = false;

@@ -165,8 +165,8 @@ struct Root {
     pool::Control pool;
     EventCount directory_changed;
 
-    // Under the control lock.
-    uint64_t last_serial;
+    // Written under the control lock.
+    std::atomic<uint64_t> last_serial;
     QueueId next_queue;
     std::atomic<QueueId> queue_extent; // the ids from here on have never been used
     bool ended;
