@@ -26,11 +26,18 @@ void hdc_group_shutdown(hdc_group *group)
     });
 }
 
-// A forked child has neither the threads nor the mapping, and its copy's locks may be taken.
+// A forked child has neither the threads nor the mapping, and its copy's locks may be taken. If a
+// signal handler has called exit() under a lock, leaving would wait for that lock for ever; the
+// other members then see a death instead.
 void hdc_group_leave(hdc_group *group)
 {
-    if (group && !unwrap(group).origin.inherited())
-        delete &unwrap(group);
+    if (this_thread_holds_a_lock())
+        return;
+    if (group) {
+        const HoldingLock leaving;
+        if (!unwrap(group).origin.inherited())
+            delete &unwrap(group);
+    }
     trace::flush_log();
 }
 

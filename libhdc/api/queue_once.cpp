@@ -40,9 +40,11 @@ int hdc_group_join_once(const char *name, int64_t timeout_ns, hdc_group **out)
             if (!group) {
                 // Threads join with no lock held, and all but the first to finish leave again.
                 auto joined = HDC_TRY(queue::Group::join(name, {}, Deadline(timeout_ns)));
+                const HoldingLock leaving;
                 group = settle(name, reinterpret_cast<hdc_group *>(joined.get()));
                 if (&unwrap(group) == joined.get())
                     std::ignore = joined.release();
+                joined.reset();
             }
             *out = group;
             return {};

@@ -3,32 +3,30 @@
 
 #include "base/result.hpp"
 
-#include <csignal>
+#include <functional>
 #include <pthread.h>
-#include <system_error>
-#include <thread>
 
 namespace hdc {
 
-// The thread has every signal blocked from its start, so that it takes none meant for the program.
-template <class Body>
-Result<std::thread> start_thread(const char *name, Body body)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    Result<std::thread> thread;
-    try {
-        thread = std::thread([=] {
-            pthread_setname_np(pthread_self(), name);
-            body();
-        });
-    } catch (const std::exception &error) {
-        thread = fail(ENOMEM, "cannot start a thread: %s", error.what());
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    return thread;
-}
+// A thread that the library starts. It has every signal blocked from its start, so that it takes
+// none meant for the program. Unless it is joined, it may run for as long as the process.
+class Thread {
+public:
+    // mlockall() locks all of a stack. A small one is enough for the library and a log callback.
+    enum class Stack { small, usual };
+
+    static Result<Thread> start(const char *name, Stack stack, std::function<void()> body);
+
+    // Call one of these, once. Neither is a cancellation point.
+    void join() const;
+    void detach() const { pthread_detach(handle_); }
+
+private:
+    pthread_t handle_{};
+};
+
+// Keeps a plugin that holds the static library from being unloaded, since a thread will run its
+// code. It takes the dynamic linker's lock, so hold no other.
+void stay_loaded();
 
 } // namespace hdc

@@ -31,12 +31,23 @@ bool any_thread_uses(const void *object, size_t hazard_slot);
 // How many locks this thread holds or waits for, apart from those in its hazard slots.
 HDC_FAST_TLS extern constinit thread_local unsigned locks_held;
 
-// Counts a lock for as long as it lives.
+// Counts a lock for as long as it lives, which may be that of malloc(). A compiler assumes that
+// malloc() reads no variable of ours, hence the fences.
 struct HoldingLock {
-    HoldingLock() { locks_held++; }
+    HoldingLock()
+    {
+        locks_held++;
+        compiler_fence();
+    }
+
     HoldingLock(const HoldingLock &) : HoldingLock() {}
     HoldingLock &operator=(const HoldingLock &) = default;
-    ~HoldingLock() { locks_held--; }
+
+    ~HoldingLock()
+    {
+        compiler_fence();
+        locks_held--;
+    }
 };
 
 // At the start of a call, this means that a signal handler has interrupted another call.

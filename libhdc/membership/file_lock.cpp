@@ -40,6 +40,7 @@ bool set_lock(int file, FileLock::Purpose purpose, short type)
 
 Result<FileLock> FileLock::take(const Fd &file, Purpose purpose, Deadline &deadline)
 {
+    const HoldingLock holding;
     const auto attempt = [&] {
         if (!try_lock_in_process(purpose))
             return false;
@@ -68,6 +69,7 @@ void FileLock::close(Fd file)
 {
     if (!file)
         return;
+    const HoldingLock holding;
     Deadline never(-1);
     for (const Purpose purpose : {reaping, control})
         std::ignore = poll_for_lock([&] { return try_lock_in_process(purpose); }, never);

@@ -27,6 +27,7 @@ private:
 
     int file_;
     Purpose purpose_;
+    HoldingLock holding_;
 };
 
 // Retries `attempt`, with growing delays, until it gives true. For a holder that cannot wake us.

@@ -28,6 +28,7 @@ Attachment &Attachments::prepare(QueueId id)
 {
     if (Attachment *attachment = by_id_[id].get())
         return *attachment;
+    const HoldingLock allocating;
     return by_id_[id].install(std::make_unique<Attachment>(policy_, memory_.record(id)));
 }
 

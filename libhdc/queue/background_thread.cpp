@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/background_thread.hpp"
 
-#include "base/thread.hpp"
+#include "base/daemon_thread.hpp"
 
 namespace hdc::queue {
 namespace {
@@ -20,17 +20,16 @@ Result<> BackgroundThread::start()
     HDC_TRY(epoll_->add(admission_.roster().change_event(), kRosterChanged, EPOLLIN | EPOLLET));
     HDC_TRY(epoll_->add(tasks_.fd(), kTasks, EPOLLIN | EPOLLET));
     HDC_TRY(watch_new_members());
-    thread_ = HDC_TRY(start_thread("hdc-group", [this] { run(); }));
+    thread_ = HDC_TRY(start_daemon_thread("hdc-group", [this] { run(); }));
     return {};
 }
 
 void BackgroundThread::stop()
 {
-    if (!thread_.joinable())
+    if (!thread_)
         return;
     tasks_.request(pool::BackgroundTasks::stop);
-    const NoCancel no_cancel;
-    thread_.join();
+    thread_->join();
 }
 
 void BackgroundThread::run()

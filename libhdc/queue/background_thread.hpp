@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "base/thread.hpp"
 #include "endpoint/epoll_keys.hpp"
 #include "membership/newcomers.hpp"
 #include "queue/reaper.hpp"
-
-#include <thread>
 
 namespace hdc::queue {
 
@@ -56,7 +55,7 @@ private:
     bool accept_pending_ = false;
     int64_t next_advance_ns_ = 0;
     int64_t next_sweep_ns_ = 0; // 0 while there is nothing to sweep
-    std::thread thread_;
+    std::optional<Thread> thread_;
 };
 
 } // namespace hdc::queue

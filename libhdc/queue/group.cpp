@@ -44,6 +44,10 @@ Result<std::unique_ptr<Group>> Group::join(const char *name, const hdc_group_opt
                                            Deadline deadline)
 {
     HDC_TRY(check(options));
+    // A join allocates and takes locks throughout. It may be cancelled, so HoldingLock will not do.
+    locks_held++;
+    const ScopeExit joined([] { locks_held--; });
+    stay_loaded();
     const Address address = HDC_TRY(Address::parse(name, "hdc-group"));
     Fd task_event = HDC_TRY(create_eventfd());
     const ScopeExit even_if_cancelled([&] { task_event = {}; });
@@ -152,6 +156,7 @@ Result<> Group::add_to(CompletionQueue &queue, QueueId id, unsigned wanted, uint
     const Fifo fifo =
         HDC_TRY(attachments.open(id, (wanted & HDC_READY_RECV ? HDC_RIGHT_DEQUEUE : 0) |
                                          (wanted & HDC_READY_SEND ? HDC_RIGHT_ENQUEUE : 0)));
+    const HoldingLock allocating;
     if (!member_for(id))
         attachments[id].observer.install(
             std::make_unique<QueueMember>(memory, id, self, transfer, *relay));

@@ -1,22 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/relay.hpp"
 
+#include "base/daemon_thread.hpp"
 #include "base/eventfd.hpp"
-#include "base/thread.hpp"
 
 namespace hdc::queue {
 
 Relay::~Relay()
 {
-    if (!thread_.joinable())
+    if (!thread_)
         return;
     {
         const std::lock_guard lock(mutex_);
         stopping_ = true;
     }
     memory_.root().members[self_].wakeup.notify();
-    const NoCancel no_cancel;
-    thread_.join();
+    thread_->join();
 }
 
 Result<int> Relay::descriptor(const Fifo &fifo, Side side)
@@ -83,8 +82,8 @@ void Relay::run()
 // A subscription outlives its queue, and then serves the next one with that id.
 Result<Relay::Subscription *> Relay::subscribe(const Fifo &fifo, Side side)
 {
-    if (!thread_.joinable())
-        thread_ = HDC_TRY(start_thread("hdc-relay", [this] { run(); }));
+    if (!thread_)
+        thread_ = HDC_TRY(start_daemon_thread("hdc-relay", [this] { run(); }));
     const Key key{fifo.id(), side};
     Subscription &subscription = subscriptions_[key];
     if (std::exchange(subscription.config, fifo.config()).incarnation() !=

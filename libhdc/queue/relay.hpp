@@ -2,11 +2,12 @@
 #pragma once
 
 #include "base/mutex.hpp"
+#include "base/thread.hpp"
 #include "queue/fifo.hpp"
 #include "wait/observer.hpp"
 
 #include <map>
-#include <thread>
+#include <optional>
 
 namespace hdc::queue {
 
@@ -54,7 +55,7 @@ private:
     Mutex mutex_; // guards the rest
     std::map<Key, Subscription> subscriptions_;
     bool stopping_ = false;
-    std::thread thread_;
+    std::optional<Thread> thread_;
 };
 
 } // namespace hdc::queue

@@ -70,7 +70,8 @@ Dispatcher *Dispatcher::start()
     auto made = std::make_unique<Dispatcher>();
     if (!made->wait_set)
         return nullptr;
-    auto thread = start_thread("hdc-callbacks", [self = made.get()] { self->run(); });
+    auto thread =
+        Thread::start("hdc-callbacks", Thread::Stack::usual, [self = made.get()] { self->run(); });
     if (!thread)
         return nullptr;
     thread->detach();
