@@ -96,9 +96,9 @@ inline constexpr Segment::Format Memory::kFormat{
         HDC_TRY(commit(start, sizeof(Root)));
         uint32_t &generation = root_at(start).pool.first_generation;
         const NoCancel no_cancel;
-        // It is no secret, and this flag never waits for entropy early in a boot.
-        if (getrandom(&generation, sizeof generation, GRND_INSECURE) < 0)
-            return fail_system("draw a random number");
+        // It is no secret, so the clock will do early in a boot.
+        if (getrandom(&generation, sizeof generation, GRND_NONBLOCK) < 0)
+            generation = static_cast<uint32_t>(now_ns());
         return {};
     },
     .table = [](std::byte *start) -> membership::MemberTable {
