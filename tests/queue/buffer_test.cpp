@@ -4,6 +4,7 @@
 
 #include <hdc/queue.hpp>
 #include <linux/mman.h> // MADV_POPULATE_WRITE, which not every C library names
+#include <map>
 #include <set>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -87,6 +88,8 @@ TEST_F(SmallPool, TellsTooBigFromFull)
         EXPECT_EQ(hdc_buffer_alloc(self, size, &buffer), -EMSGSIZE);
     const hdc_buffer most = self.alloc(7 * kMiB);
     EXPECT_EQ(hdc_buffer_alloc(self, 2 * kMiB, &buffer), -ENOMEM);
+    for (const char *fact : {"8388608", "2097152", "pool_size"})
+        EXPECT_TRUE(error_mentions(fact));
     must(hdc_buffer_free(self, most.handle));
 }
 
@@ -98,6 +101,33 @@ TEST_F(SmallPool, ReusesFreedMemoryAcrossSizes)
         EXPECT_LE(self.info().committed_bytes, 8 * kMiB);
         free_all(held);
     }
+}
+
+TEST_F(SmallPool, StartsBuffersOfWholePagesOnAPageEvenWhenFull)
+{
+    const size_t page = getpagesize();
+    const auto expect_aligned = [&](const std::vector<hdc_handle> &held) {
+        EXPECT_FALSE(held.empty());
+        for (const hdc_handle handle : held) {
+            hdc_buffer buffer;
+            must(hdc_buffer_get(self, handle, &buffer));
+            ASSERT_EQ(reinterpret_cast<uintptr_t>(buffer.data) % page, 0U) << buffer.size;
+        }
+        free_all(held);
+    };
+    for (const size_t pages : {1, 3, 17})
+        expect_aligned(fill(pages * page));
+
+    // What is free then is only in spans of a larger size, which is no multiple of a page.
+    std::vector<hdc_handle> kept;
+    for (size_t i = 0; const hdc_handle handle : fill(page + page / 8)) {
+        if (i++ % 3 == 1)
+            kept.push_back(handle);
+        else
+            must(hdc_buffer_free(self, handle));
+    }
+    expect_aligned(fill(page));
+    free_all(kept);
 }
 
 TEST_F(SmallPool, GivesOneMemberWhatAnotherHasFreed)
@@ -137,6 +167,61 @@ TEST_F(Buffers, AreCommittedBeforeUseAndGivenBackOnceIdle)
     EXPECT_TRUE(resident(&bytes_of(buffer).back()));
     must(hdc_buffer_free(self, buffer.handle));
     EXPECT_TRUE(eventually([&] { return !resident(&bytes_of(buffer).back()); }));
+}
+
+// What is no longer used is given back, as the test above shows.
+TEST_F(Buffers, ThatABurstAddedFallIdleThoughTrafficGoesOn)
+{
+    const Member other(name);
+    const uint32_t queue = self.create(HDC_MAX_QUEUE_DEPTH);
+    other.attach({queue});
+    for (const std::vector<size_t> &sizes :
+         {std::vector<size_t>{4000}, {kMiB}, {3000, 5000, 9000, 20'000, 50'000, 200'000}}) {
+        std::map<void *, size_t> used;
+        size_t count = 0;
+        const auto send = [&] {
+            const Member &producer = count / sizes.size() % 2 ? self : other;
+            const hdc_buffer buffer = producer.alloc(sizes[count++ % sizes.size()]);
+            must(hdc_enqueue(producer, queue, buffer.handle, 0));
+            return buffer.size;
+        };
+        const auto receive = [&] {
+            hdc_buffer buffer;
+            must(hdc_dequeue(self, queue, 0, &buffer));
+            must(hdc_buffer_free(self, buffer.handle));
+            used[buffer.data] = buffer.size;
+        };
+        for (size_t bytes = 0; bytes < 28 * kMiB;)
+            bytes += send();
+        const size_t burst = count;
+        for (size_t i = 2; i < burst; i++)
+            receive();
+        used.clear();
+        while (count < 2 * burst) {
+            send();
+            receive();
+        }
+        size_t bytes = 0;
+        for (const auto &[data, size] : used)
+            bytes += size;
+        EXPECT_LT(bytes, 14 * kMiB) << sizes[0];
+        receive();
+        receive();
+        hdc_group_trim(self);
+    }
+}
+
+TEST_F(Buffers, CountAsCommittedWhereTheKernelCannotTakeThemBack)
+{
+    spawn([&] {
+        filter_syscall(SYS_fallocate, SECCOMP_RET_ERRNO | EOPNOTSUPP);
+        const Member member(unique_name(), 4 * kMiB);
+        for (const size_t size : {2 * kMiB, 3 * kMiB}) {
+            must(hdc_buffer_free(member, member.alloc(size).handle));
+            must(hdc_group_trim(member));
+            EXPECT_GE(member.info().committed_bytes, size);
+        }
+    }).join();
 }
 
 TEST_F(Buffers, AndQueuesFailCleanlyWhenMemoryCannotBeCommitted)

@@ -95,6 +95,14 @@ bool Member::becomes_alone() const
     return eventually([&] { return hdc_group_members(group_, nullptr, 0) == 1; });
 }
 
+int try_join(const std::string &name, int64_t timeout_ns, const hdc_group_options &options)
+{
+    hdc_group *group = nullptr;
+    const int code = hdc_group_join(name.c_str(), &options, timeout_ns, &group);
+    hdc_group_leave(group);
+    return code;
+}
+
 std::span<std::byte> bytes_of(const hdc_buffer &buffer)
 {
     return {static_cast<std::byte *>(buffer.data), buffer.length};

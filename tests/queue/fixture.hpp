@@ -11,6 +11,13 @@ namespace hdc::test {
 constexpr size_t kKiB = 1024;
 constexpr size_t kMiB = 1024 * kKiB;
 
+// A sanitizer has threads of its own, and more address space than any limit would allow.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
 // A membership, with shorthands for calls that have to work. A message here is one number.
 class Member {
 public:
@@ -44,6 +51,9 @@ public:
 private:
     hdc_group *group_ = nullptr;
 };
+
+// Leaves again at once.
+int try_join(const std::string &name, int64_t timeout_ns, const hdc_group_options &options = {});
 
 std::span<std::byte> bytes_of(const hdc_buffer &buffer);
 

@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "queue/fixture.hpp"
+#include "session/syscalls.hpp"
 
 #include <csignal>
 #include <fcntl.h>
 #include <filesystem>
 #include <fstream>
 #include <list>
+#include <poll.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,25 +31,18 @@ struct Joining : LeakChecked {
     const std::string path = "/tmp/hdc-" + name;
 };
 
-int try_join(const std::string &name, int64_t timeout_ns, const hdc_group_options &options = {})
-{
-    hdc_group *group = nullptr;
-    const int code = hdc_group_join(name.c_str(), &options, timeout_ns, &group);
-    hdc_group_leave(group);
-    return code;
-}
-
 int try_existing(const std::string &name)
 {
     return try_join(name, kPatience, {0, HDC_GROUP_EXISTING, 0, {}});
 }
 
 // `where` is a path, or an abstract name after a NUL.
-int open_socket(int (*attach)(int, const sockaddr *, socklen_t), const std::string &where)
+int open_socket(int (*attach)(int, const sockaddr *, socklen_t), const std::string &where,
+                int type = SOCK_STREAM)
 {
     sockaddr_un address{AF_UNIX, {}};
     where.copy(address.sun_path, sizeof address.sun_path - 1);
-    const int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int fd = socket(AF_UNIX, type | SOCK_CLOEXEC, 0);
     EXPECT_EQ(attach(fd, reinterpret_cast<sockaddr *>(&address),
                      offsetof(sockaddr_un, sun_path) + where.size()),
               0);
@@ -183,6 +179,13 @@ TEST_F(Joining, SaysWhatIsWrongWithAnImpostor)
     std::ofstream(path) << "not a socket";
     EXPECT_EQ(try_join(path, 5 * kMs), -EADDRINUSE);
     unlink(path.c_str());
+    for (const int type : {SOCK_DGRAM, SOCK_SEQPACKET}) {
+        const int other = open_socket(bind, path, type);
+        EXPECT_EQ(try_join(path, 0), -EADDRINUSE);
+        EXPECT_TRUE(error_mentions("another type"));
+        close(other);
+        unlink(path.c_str());
+    }
 
     const int listener = open_socket(bind, path);
     listen(listener, 8);
@@ -213,6 +216,53 @@ TEST_F(Joining, IsNotHeldUpBySilentOrBabblingNewcomers)
     EXPECT_EQ(Member(path).info().members, 2U);
     close(silent);
     close(babbling);
+}
+
+// The connections stand for processes that are stopped with the member's answer unread.
+TEST_F(Joining, IsNotKeptFromADeadGroupsNameByAStoppedNewcomer)
+{
+    const Baton founded;
+    Child founder([&] {
+        const Member member(path);
+        founded.pass();
+        pause();
+    });
+    founded.take();
+    const int stopped = open_socket(connect, path);
+    const int finished = open_socket(connect, path);
+    shutdown(finished, SHUT_WR);
+    pollfd answered{finished, POLLRDHUP, 0};
+    ASSERT_EQ(poll(&answered, 1, kPatience / kMs), 1);
+    ASSERT_TRUE(readable(stopped, kPatience));
+    founder.kill();
+    EXPECT_EQ(Member(path).info().members, 1U);
+    close(stopped);
+    close(finished);
+}
+
+TEST_F(Joining, WithoutWaitingNeverTakesARivalFounderForAStranger)
+{
+    for (const std::string &where : {name, path}) {
+        const Baton go;
+        const Baton founded;
+        const Child rival([&] {
+            go.take();
+            const Member member(where);
+            founded.pass();
+            pause();
+        });
+        int code = 0;
+        bool overtaken = false;
+        supervise([&] { code = try_join(where, 0); },
+                  [&](const seccomp_data &call) {
+                      if (call.nr == SYS_bind && !std::exchange(overtaken, true)) {
+                          go.pass();
+                          founded.take();
+                      }
+                      return 0;
+                  });
+        EXPECT_TRUE(code == 0 || code == -EAGAIN) << code;
+    }
 }
 
 TEST_F(Joining, UndoesItselfWhenDescriptorsOrAddressSpaceRunOut)

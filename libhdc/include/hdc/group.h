@@ -11,6 +11,9 @@
  *
  * A call that takes a buffer's handle fails with ESTALE unless this member holds the buffer or the
  * chain that it is in.
+ *
+ * A member maps the group's memory as it meets it. A call that has to map more, and finds the
+ * process out of address space, fails with ENOMEM and changes nothing.
  */
 #ifndef HDC_GROUP_H
 #define HDC_GROUP_H
@@ -42,7 +45,8 @@ enum hdc_group_flags { HDC_GROUP_EXISTING = 1 };
 /**
  * struct hdc_group_options - settings for one member; zero means the default in every field
  * @pool_size: the most memory that buffers may take, from 1 MiB to HDC_MAX_POOL_SIZE. The founder's
- *     counts. The default is half of the machine's. Memory is committed as it is used.
+ *     counts. The default is half of the machine's memory, or less if the founder's cgroup,
+ *     RLIMIT_AS or RLIMIT_FSIZE calls for that. Memory is mapped and committed as it is used.
  * @flags: bits of enum hdc_group_flags
  * @wait_policy: an enum hdc_wait_policy
  * @reserved: zero
@@ -57,7 +61,7 @@ struct hdc_group_options {
 /**
  * struct hdc_buffer - a buffer that this member holds
  * @handle: names it in other calls
- * @data: its start, aligned to HDC_BUFFER_ALIGNMENT
+ * @data: its start, aligned to HDC_BUFFER_ALIGNMENT, and to a page if @size is a multiple of one
  * @size: the size that was allocated
  * @length: how many of its bytes count
  */
@@ -113,10 +117,12 @@ struct hdc_member_info {
  * @timeout_ns: how long to wait for a member to admit this one
  * @out: receives the membership
  *
- * This starts a thread that sleeps, with signals blocked, until a process joins or dies.
+ * This starts a thread that sleeps, with signals blocked, until a process joins or dies. It does
+ * not keep the process alive.
  *
  * Return: 0, -ENOENT, -EACCES, -EUSERS if there are HDC_MAX_MEMBERS, -EPROTO if the versions
- * differ, -EADDRINUSE if something else has the name, -EMFILE or -ENOMEM.
+ * differ, -EADDRINUSE if something else has the name, -EFBIG if RLIMIT_FSIZE is too low to found
+ * the group, -EMFILE or -ENOMEM.
  */
 HDC_API int hdc_group_join(const char *name, const struct hdc_group_options *options,
                            int64_t timeout_ns, hdc_group **out);
@@ -143,6 +149,9 @@ HDC_API void hdc_group_shutdown(hdc_group *group);
 /**
  * hdc_group_leave() - free the buffers that this member holds, and the membership
  * @group: the membership, or NULL. Its queues and routes stay while the group has a member.
+ *
+ * An atexit() handler may call this even if a signal handler has called exit() in the middle of
+ * another call. If that call holds a lock, this does nothing, and the others see a death.
  */
 HDC_API void hdc_group_leave(hdc_group *group);
 
@@ -152,7 +161,7 @@ HDC_API void hdc_group_leave(hdc_group *group);
  *
  * Without this call it goes back after a few seconds of disuse.
  *
- * Return: 0.
+ * Return: 0 or -ENOMEM.
  */
 HDC_API int hdc_group_trim(hdc_group *group);
 
@@ -161,7 +170,7 @@ HDC_API int hdc_group_trim(hdc_group *group);
  * @group: the membership
  * @out: receives the figures, which are exact only while the group is at rest
  *
- * Return: 0.
+ * Return: 0 or -ENOMEM.
  */
 HDC_API int hdc_group_get_info(hdc_group *group, struct hdc_group_info *out);
 
@@ -171,7 +180,7 @@ HDC_API int hdc_group_get_info(hdc_group *group, struct hdc_group_info *out);
  * @members: receives up to @capacity of them
  * @capacity: may be 0
  *
- * Return: how many there are.
+ * Return: how many there are, or -ENOMEM.
  */
 HDC_API int hdc_group_members(hdc_group *group, struct hdc_member_info *members, size_t capacity);
 
@@ -182,8 +191,8 @@ HDC_API int hdc_group_members(hdc_group *group, struct hdc_member_info *members,
  * @out: receives the buffer. Its length is @size, its user data is zero, and its data may be that
  *     of earlier messages in this group.
  *
- * Return: 0, -EINVAL if @size is 0, -EMSGSIZE if it could never fit, or -ENOMEM if the pool or the
- * machine has no room now.
+ * Return: 0, -EINVAL if @size is 0, -EMSGSIZE if it could never fit, or -ENOMEM if the pool, the
+ * process's cgroup or its address space has no room now.
  */
 HDC_API int hdc_buffer_alloc(hdc_group *group, size_t size, struct hdc_buffer *out);
 

@@ -7,7 +7,8 @@
  *
  * A call that takes a queue's id fails with EINVAL if that is HDC_MAX_QUEUES or more, ENOENT if
  * there is no such queue, ENOTCONN if this member has not attached to it, and EPERM if it lacks
- * the right.
+ * the right. Any call may fail with ENOMEM if the process has no address space for a queue or a
+ * message; the message then stays queued.
  *
  * Enqueue and dequeue never wait for a lock. The calls that create, destroy, grant or deal with
  * routes do, and fail with ETIMEDOUT if a stopped member keeps it for five seconds.
@@ -142,7 +143,8 @@ HDC_API int hdc_group_queues(hdc_group *group, struct hdc_queue_info *queues, si
  * @group: the membership
  * @name: up to HDC_QUEUE_NAME_MAX bytes; NULL or empty for none
  * @options: NULL for the defaults
- * @out: receives its id, the first free one after the last that was issued
+ * @out: receives its id, the first free one after the last that was issued. A process whose
+ *     RLIMIT_AS is below 4 GiB starts again at 0 sooner.
  *
  * Return: 0, -EINVAL, -ENAMETOOLONG, -EEXIST, -ENOSPC if every id is taken, or -ENOMEM.
  */
@@ -173,7 +175,8 @@ HDC_API int hdc_queue_find(hdc_group *group, const char *name, int64_t timeout_n
  * hdc_queue_grant() - add to a process's rights on a queue
  * @group: the membership
  * @queue: its id
- * @pid: the process, which need not have joined yet. A later one with that pid gets nothing.
+ * @pid: the process, which need not have joined yet. A later one with that pid gets nothing,
+ *     unless the system hides both its pidfd and its start time.
  * @rights: bits of enum hdc_right
  *
  * Return: 0, -EINVAL, -ESRCH if there is no such process, or -ENOSPC if 256 living processes have
