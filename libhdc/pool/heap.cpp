@@ -91,12 +91,12 @@ Result<> Heap::extend_table(uint32_t extent)
 // one. The store of `use` publishes the headers, and pairs with the load in any_span().
 void Heap::publish(Span &span)
 {
+    const uint32_t generation =
+        memory_.control().first_generation + memory_.chunk(span.chunk).generation;
     for (BufferIndex index = span.begin(); index < span.end(); index++) {
         Header &header = memory_.header(index);
         header.size_class = span.use.size_class;
         header.data_tier = span.tier();
-        const uint32_t generation =
-            header.state.load().generation() ?: memory_.control().first_generation;
         header.state.store({generation, State::reserved, self_}, std::memory_order_release);
     }
     span.use.kind = ChunkUse::span;
@@ -157,10 +157,7 @@ void Heap::try_destroy(const Span &span)
 // after a death. The release stores to the chunks pair with the compare-exchange in claim().
 void Heap::release(const Span &span)
 {
-    for (BufferIndex index = span.begin(); index < span.end(); index++) {
-        std::atomic<State> &state = memory_.header(index).state;
-        state.store(state.load().as(State::absent), std::memory_order_release);
-    }
+    retire_headers(span);
     uint32_t end = span.chunk + 1;
     while (end < span.end_chunk() && memory_.chunk(end).use.load() == tail_of(span))
         end++;
@@ -171,6 +168,22 @@ void Heap::release(const Span &span)
         chunk.use.store({}, std::memory_order_release);
     }
     memory_.control().spans_released++;
+}
+
+// Small buffers' headers take a quarter as much memory as their span, so they go back too, and then
+// read as absent. The chunk remembers their generations, which keeps old handles stale.
+void Heap::retire_headers(const Span &span)
+{
+    Relaxed<uint32_t> &latest = memory_.chunk(span.chunk).generation;
+    for (BufferIndex index = span.begin(); index < span.end(); index++) {
+        std::atomic<State> &word = memory_.header(index).state;
+        const State state = word;
+        const uint32_t generation = state.generation() - memory_.control().first_generation;
+        if (state.kind() != State::absent && static_cast<int32_t>(generation - latest) > 0)
+            latest = generation;
+        word.store(state.as(State::absent), std::memory_order_release);
+    }
+    memory_.decommit_headers(span.chunk);
 }
 
 uint64_t Heap::bytes_in_spans() const

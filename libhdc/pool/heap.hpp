@@ -95,6 +95,7 @@ private:
     void publish(Span &span);
     void try_destroy(const Span &span);
     void release(const Span &span);
+    void retire_headers(const Span &span);
     void set_free(const Span &span, BufferIndex end, MemberId builder);
 
     const Memory &memory_;

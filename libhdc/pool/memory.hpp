@@ -41,8 +41,9 @@ struct ChunkUse {
 
 struct Chunk {
     std::atomic<ChunkUse> use;
-    Relaxed<uint32_t> last_seen; // the sum of its buffers' generations at the last sweep
-    Relaxed<bool> retained;      // the kernel did not take its memory back when it fell vacant
+    Relaxed<uint32_t> last_seen;  // the sum of its buffers' generations at the last sweep
+    Relaxed<uint32_t> generation; // the latest of its earlier spans, counted from first_generation
+    Relaxed<bool> retained;       // the kernel did not take its memory back when it fell vacant
 };
 
 // Padded by hand, because alignas would also pad the end, where the group's root continues.
@@ -121,6 +122,7 @@ public:
     // Widens the range to whole pages.
     static Result<> commit(void *start, size_t size);
     bool decommit(uint32_t chunk, uint32_t count) const { return data_.decommit(chunk, count); }
+    void decommit_headers(uint32_t chunk) const { headers_.decommit(chunk, 1); }
 
 private:
     static constexpr size_t kHeaderBytesPerChunk = sizeof(Header) * kIndexesPerChunk;

@@ -70,6 +70,11 @@ TEST_F(Limits, MlockallCommitsOnlyWhatIsUsedAndATrimStillFrees)
                 must(mlockall(MCL_CURRENT | MCL_FUTURE));
             EXPECT_LT(status_bytes("RssShmem:"), 6 * kMiB);
             must(hdc_buffer_free(member, member.alloc(16 * kMiB).handle));
+            std::vector<hdc_handle> small(scaled(100'000));
+            for (hdc_handle &handle : small)
+                handle = member.alloc(1).handle;
+            for (const hdc_handle handle : small)
+                must(hdc_buffer_free(member, handle));
             must(hdc_group_trim(member));
             EXPECT_LT(status_bytes("RssShmem:"), 6 * kMiB);
         }).join();
