@@ -3,6 +3,7 @@
 #include "queue/fixture.hpp"
 #include "session/syscalls.hpp"
 
+#include <climits>
 #include <csignal>
 #include <fcntl.h>
 #include <fstream>
