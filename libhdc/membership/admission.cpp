@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "membership/admission.hpp"
 
-#include "endpoint/connection.hpp"
+#include "endpoint/handshake.hpp"
 #include "membership/welcome.hpp"
 
 namespace hdc::membership {
@@ -38,6 +38,9 @@ Result<Packet> await_packet(const Connection &connection, std::span<std::byte> b
 
 Result<> check(const Welcome &reply, const Packet &packet, const Segment::Format &format)
 {
+    static_assert(offsetof(Welcome, capacity) == offsetof(handshake::Message, kind));
+    if (packet.size == sizeof reply && reply.magic == handshake::kMagic)
+        return handshake::wrong_kind(handshake::Kind{reply.capacity}, handshake::Kind::group);
     if (packet.size < offsetof(Welcome, capacity) || reply.magic != format.magic)
         return fail(EPROTO, "the holder of the name is not a group");
     if (reply.version != format.version)
@@ -133,6 +136,8 @@ Result<Admission> Admission::join(const Address &address, const Segment::Format 
         connection->release();
     });
 
+    // A member does not wait for this. It makes any other listener say what it is.
+    std::ignore = handshake::send(*connection, {.kind = handshake::Kind::group});
     Welcome reply;
     Packet packet = HDC_TRY(await_packet(*connection, std::as_writable_bytes(std::span(&reply, 1)),
                                          timeout_ns, deadline));

@@ -5,7 +5,8 @@
 
 // How a newcomer is admitted:
 //
-//   1. It connects, and a member sends it the Welcome, with the descriptors of WelcomeFd.
+//   1. It connects and says hello, and a member sends it the Welcome, with the descriptors of
+//   WelcomeFd.
 //   2. It adds itself to the roster, and shuts down its side of the connection for writing.
 //   3. The member sends one byte with the listening socket.
 //

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #pragma once
 
+#include "endpoint/handshake.hpp"
 #include "queue/layout.hpp"
 
 #include <sys/random.h>
@@ -87,7 +88,7 @@ private:
 
 inline constexpr Segment::Format Memory::kFormat{
     .memfd_name = "hdc-group",
-    .magic = 0x67636468,
+    .magic = handshake::kGroupMagic,
     .version = kLayoutVersion,
     .max_capacity = HDC_MAX_POOL_SIZE / pool::kChunkSize,
     .root_size = sizeof(Root),

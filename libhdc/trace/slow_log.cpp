@@ -99,6 +99,12 @@ void describe(FILE *out, const hdc_slow_report &report)
         std::fprintf(out, "; %" PRIu32 " more went unreported", report.suppressed);
 }
 
+PendingReport take_report()
+{
+    const HoldingLock freeing;
+    return *std::unique_ptr<PendingReport>(std::exchange(pending_reports, pending_reports->next));
+}
+
 void deliver(const PendingReport &slow)
 {
     char text[1024] = "";
@@ -111,7 +117,7 @@ void deliver(const PendingReport &slow)
         .timing = slow.timing,
         .text = text,
     };
-    if (FILE *out = fmemopen(text, sizeof text, "w")) {
+    if (const HoldingLock allocating; FILE *out = fmemopen(text, sizeof text, "w")) {
         describe(out, report);
         std::fclose(out);
     }
@@ -160,6 +166,7 @@ void log_slow(hdc_operation operation, const Subject &subject, const hdc_timing 
 {
     if (!sink_set.load(std::memory_order_relaxed))
         return;
+    const HoldingLock allocating;
     Operation &state = operations[operation];
     auto *slow = may_report(state) ? new (std::nothrow)
                                          PendingReport{pending_reports, operation, subject.id,
@@ -180,8 +187,7 @@ void deliver_reports()
     char message[kMessageCapacity];
     std::snprintf(message, sizeof message, "%s", error_message());
     while (pending_reports)
-        deliver(
-            *std::unique_ptr<PendingReport>(std::exchange(pending_reports, pending_reports->next)));
+        deliver(take_report());
     std::ignore = fail(0, "%s", message);
 }
 
