@@ -11,6 +11,20 @@ Failure stale_slot()
     return fail_plainly(ESTALE, "the slot has been posted or cancelled, or is not this client's");
 }
 
+// The server has counted this client by now, so a signal is no reason to give up.
+Result<> await_welcome(Session &session, Deadline &deadline)
+{
+    Result<size_t> size;
+    deadline.monotonic_ns();
+    do
+        size = session.receiver.receive(nullptr, 0, deadline);
+    while (failed_with(size, EINTR));
+    if (failed_with(size, EPIPE) || failed_with(size, ECONNRESET))
+        return fail_plainly(ECONNREFUSED, "the server went, or had no room for this client");
+    HDC_TRY(size);
+    return {};
+}
+
 } // namespace
 
 Mailer::Mailer(OwnedSession session, size_t slot_size)
@@ -28,6 +42,8 @@ Result<std::unique_ptr<Mailer>> Mailer::connect(const char *name, const hdc_opti
     const size_t slot_size = session->slot_size;
     if (slot_size > HDC_MAILBOX_MAX_SLOT_SIZE)
         return fail(EPROTO, "the mailbox claims slots of %zu bytes", slot_size);
+    const ScopeExit even_if_cancelled([&] { session.reset(); });
+    HDC_TRY(await_welcome(*session, deadline));
     return std::unique_ptr<Mailer>(new Mailer(std::move(session), slot_size));
 }
 

@@ -237,6 +237,9 @@ Result<> Server::admit(hdc_mail &mail)
     const auto number = static_cast<uint32_t>(place - clients_.begin());
     auto client = std::make_unique<Client>(std::move(session), slot_size_, number);
     HDC_TRY(add_to_queue(*queue_, *client->session, number, EndReport::repeats));
+    // The client posts nothing before this welcome, so a failure above loses no mail. If it has
+    // gone already, its departure is reported in due course.
+    std::ignore = client->session->sender.send(nullptr, 0, Deadline(0));
     *place = std::move(client);
     joined_++;
     present_++;

@@ -375,7 +375,7 @@ TEST_F(ServingFaults, PlainSessionsAndMailboxesDoNotMistakeEachOther)
     });
     EXPECT_TRUE(eventually([&] {
         EXPECT_EQ(code(listener.accept(std::chrono::seconds(0))), EAGAIN);
-        return has_changed(client, WEXITED);
+        return has_changed(client, WEXITED | WNOHANG);
     }));
     client.join();
 }
