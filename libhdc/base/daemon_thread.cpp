@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 // The C library ends a process with its last thread, and counts ours among them. So once the main
-// thread has ended, and while daemon threads exist, a watcher takes its place: it takes the signals
-// that the main thread did, and calls exit() when no thread of the program is left.
+// thread has ended, and while daemon threads exist, a watcher calls exit() when no thread of the
+// program is left.
 #include "base/daemon_thread.hpp"
 
 #include "base/mutex.hpp"
@@ -10,6 +10,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 #include <unistd.h>
 
 namespace hdc {
@@ -40,22 +41,46 @@ bool main_is_zombie()
     return zombie;
 }
 
+// A guess from their names, which will not do for an exit. The kernel starts threads for io_uring.
+bool program_seems_to_have_threads()
+{
+    std::error_code error;
+    auto thread = [&] {
+        const DescriptorCreation creation;
+        return std::filesystem::directory_iterator("/proc/self/task", error);
+    }();
+    bool found = false;
+    for (; !found && thread != end(thread); thread.increment(error))
+        std::ignore = find_line((thread->path() / "stat").c_str(), [&](std::string_view line) {
+            return found =
+                       !line.contains("(hdc-") && !line.contains("(iou-") && !line.contains(") Z ");
+        });
+    return found;
+}
+
+// Where it cannot be sure that the program has ended, it takes signals, so that one can end it.
 void watch()
 {
-    pthread_sigmask(SIG_SETMASK, &main_mask, nullptr);
+    sigset_t all;
+    sigfillset(&all);
     for (int64_t interval = kMillisecond;; interval = std::min(2 * interval, kLongestInterval)) {
         nap(interval);
-        const std::lock_guard lock(mutex);
-        watching = daemons > 0;
-        if (!watching)
-            return;
-        constexpr unsigned kMainAndWatcher = 2;
+        pthread_sigmask(SIG_SETMASK, &all, nullptr);
         try {
+            std::unique_lock lock(mutex);
+            watching = daemons > 0;
+            if (!watching)
+                return;
+            constexpr unsigned kMainAndWatcher = 2;
             if (main_is_zombie() && read_number(kStatus, "Threads:") == daemons + kMainAndWatcher)
                 break;
+            lock.unlock();
+            if (!program_seems_to_have_threads())
+                pthread_sigmask(SIG_SETMASK, &main_mask, nullptr);
         } catch (const std::bad_alloc &) { // NOLINT(bugprone-empty-catch): look again later
         }
     }
+    pthread_sigmask(SIG_SETMASK, &main_mask, nullptr);
     std::exit(0); // NOLINT(concurrency-mt-unsafe): only the library's threads are left
 }
 

@@ -113,6 +113,7 @@ Result<Admission> Admission::create(const Address &address, const Segment::Forma
     Deadline timeout(FileLock::kTimeout);
     Roster roster =
         HDC_TRY(Roster::add_self(segment, HDC_TRY(Roster::SocketPair::create()), timeout));
+    segment.table().members[roster.self()].admitted = true;
     Fd listener = HDC_TRY(claim(address));
     return Admission(address, std::move(segment), std::move(roster), std::move(listener));
 }
@@ -150,6 +151,7 @@ Result<Admission> Admission::join(const Address &address, const Segment::Format 
     roster = HDC_TRY(Roster::add_self(
         *segment, {std::move(fds[kRosterIn]), std::move(fds[kRosterOut])}, deadline));
     Fd listener = HDC_TRY(fetch_listener(*connection, timeout_ns, deadline));
+    segment->table().members[roster->self()].admitted = true;
     return Admission(address, *std::move(segment), *std::exchange(roster, {}), std::move(listener));
 }
 

@@ -75,6 +75,7 @@ Result<Roster> Roster::add_self(const Segment &segment, SocketPair sockets, Dead
     pipes.insert(pipes.begin(), {roster.self_, roster.serial_, std::move(read_end)});
     HDC_TRY(roster.publish(pipes));
 
+    vacant->admitted = false;
     vacant->identity = identity;
     vacant->pid = getpid();
     vacant->uid = geteuid();

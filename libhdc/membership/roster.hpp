@@ -35,7 +35,8 @@ public:
     uint64_t serial() const { return serial_; }
     const SocketPair &sockets() const { return sockets_; }
 
-    // An eventfd that is written after each change and never read: watch it edge-triggered.
+    // An eventfd that wakes every member's thread. It is written after each change and never read,
+    // so watch it edge-triggered.
     int change_event() const { return change_event_.get(); }
 
 private:

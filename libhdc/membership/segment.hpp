@@ -23,6 +23,9 @@ struct alignas(kFalseSharingRange) Member {
     pid_t pid;
     uid_t uid;
     char command[16];
+    std::atomic<bool> admitted; // it has the listening socket, so the group would outlive the rest
+
+    bool counts() const { return serial != 0 && admitted; }
 };
 
 // Where a segment keeps its members. The first two fields are written under the control lock.

@@ -13,6 +13,7 @@ constexpr BufferIndex kPastAnySpan = kIndexesPerChunk - 1;
 // over buffers that are in flight, and does not shrink.
 constexpr uint64_t kSmallClassBytes = 4 * kMiB;
 constexpr uint64_t kMissesPerHit = 8;
+constexpr size_t kRewindSamples = 8;
 
 constexpr int64_t kLeastGrowthBetweenSweeps = 64 * kMiB;
 constexpr int64_t kSpanChangeTimeout = 50 * kMillisecond;
@@ -85,17 +86,22 @@ uint64_t Allocator::small_class_bytes() const
     return std::min(kSmallClassBytes / classes_used_, memory_.chunk_count() * kChunkSize / 64);
 }
 
-// If the middle one of the buffers that were passed has come back, so have most before it. The
-// cursor then stays within about twice what is in flight.
+// Once the first half of the buffers that were passed has come back. The cursor then stays within
+// about twice what is in flight. With fewer samples, buffers that are held among free ones would
+// keep sending it back to where little is free, and the list would grow.
 bool Allocator::should_rewind(const SpanList &list, const SizeClass &shape) const
 {
     if (list.passed.empty() || list.passed.size() * shape.span_size() < small_class_bytes())
         return false;
-    const size_t middle = list.passed.size() * shape.buffers / 2;
-    const Span &span = list.passed[middle / shape.buffers];
-    return memory_.header(span.begin() + middle % shape.buffers)
-        .state.load()
-        .is(State::free, span.use.size_class);
+    const size_t half = list.passed.size() * shape.buffers / 2;
+    for (size_t sample = kRewindSamples; sample > 0; sample--) {
+        const size_t at = half * sample / kRewindSamples;
+        const Span &span = list.passed[at / shape.buffers];
+        const State state = memory_.header(span.begin() + at % shape.buffers).state;
+        if (!state.is(State::free, span.use.size_class))
+            return false;
+    }
+    return true;
 }
 
 // A large list grows by a quarter when it has had as many misses as it has buffers, and few hits.

@@ -2,6 +2,7 @@
 #include "queue/background_thread.hpp"
 
 #include "base/daemon_thread.hpp"
+#include "base/limits.hpp"
 
 namespace hdc::queue {
 namespace {
@@ -70,6 +71,7 @@ void BackgroundThread::handle(uint64_t key)
         accept_pending_ = true;
     } else if (key == kRosterChanged) {
         roster_changed_ = true;
+        tasks_.set_pending(pool::BackgroundTasks::advance_routes);
     } else if (key & membership::Newcomers::kKeyMark) {
         newcomers_->serve(key);
     } else if (key != kTasks) {
@@ -134,12 +136,17 @@ bool BackgroundThread::reap_dead_members(int64_t timeout_ns)
     return all;
 }
 
-// A route that lacks memory asks again at once, so these runs are spaced out.
+// A route that lacks memory asks again at once, so these runs are spaced out. What this process
+// has no address space for, another may have, so now and then it has all members try.
 bool BackgroundThread::advance_routes()
 {
     if (now_ns() >= next_advance_ns_ && tasks_.take(pool::BackgroundTasks::advance_routes)) {
         router_.advance_all();
         next_advance_ns_ = now_ns() + kRetryInterval;
+        if (!tasks_.pending(pool::BackgroundTasks::advance_routes))
+            failed_advances_ = 0;
+        else if (failed_advances_++ % 10 == 0 && soft_limit(RLIMIT_AS) != SIZE_MAX)
+            signal_eventfd(admission_.roster().change_event());
     }
     return !tasks_.pending(pool::BackgroundTasks::advance_routes);
 }

@@ -53,6 +53,7 @@ private:
     uint64_t last_serial_ = 0; // of the newest member that has been seen
     bool roster_changed_ = false;
     bool accept_pending_ = false;
+    unsigned failed_advances_ = 0; // in a row
     int64_t next_advance_ns_ = 0;
     int64_t next_sweep_ns_ = 0; // 0 while there is nothing to sweep
     std::optional<Thread> thread_;

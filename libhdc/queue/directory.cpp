@@ -105,12 +105,24 @@ Result<QueueId> Directory::create(const char *name, const hdc_queue_options &opt
     return id;
 }
 
-// Each id takes address space, so a process with little of that starts again at 0 sooner.
+// Each id takes address space in every member, so one with little of that makes all start again at
+// 0 sooner.
+void Directory::avoid_unaffordable_ids() const
+{
+    const auto unaffordable = static_cast<QueueId>(
+        HDC_MAX_QUEUES -
+        std::min<size_t>(soft_limit(RLIMIT_AS) / 16 / Memory::kRingSize, HDC_MAX_QUEUES));
+    std::atomic<QueueId> &avoided = memory_.root().avoided_ids;
+    for (QueueId seen = avoided;
+         seen < unaffordable && !avoided.compare_exchange_weak(seen, unaffordable);) {
+    }
+}
+
 Result<QueueId> Directory::vacant_id() const
 {
+    avoid_unaffordable_ids();
     const Root &root = memory_.root();
-    const size_t affordable = soft_limit(RLIMIT_AS) / 16 / Memory::kRingSize;
-    const QueueId first = root.next_queue < affordable ? root.next_queue : 0;
+    const QueueId first = root.next_queue + root.avoided_ids < HDC_MAX_QUEUES ? root.next_queue : 0;
     for (QueueId step = 0; step < HDC_MAX_QUEUES; step++) {
         const QueueId id = (first + step) % HDC_MAX_QUEUES;
         const QueueConfig config = root.configs[id];

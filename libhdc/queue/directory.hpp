@@ -16,6 +16,7 @@ public:
         : memory_(memory), heap_(heap), buffers_(buffers), attachments_(attachments),
           routes_(routes), self_(self)
     {
+        avoid_unaffordable_ids();
     }
 
     Result<QueueId> create(const char *name, const hdc_queue_options &options);
@@ -27,6 +28,7 @@ public:
     bool recover(MemberId dead);
 
 private:
+    void avoid_unaffordable_ids() const;
     Result<QueueId> vacant_id() const;
     Result<> start_closing(QueueId id);
     Result<> finish_closing(QueueId id);

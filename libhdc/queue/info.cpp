@@ -20,7 +20,7 @@ Result<hdc_group_info> describe_group(const Group &group)
             info.used_bytes += header.size;
     });
     for (const Member &member : group.memory.root().members)
-        info.members += member.serial != 0;
+        info.members += member.counts();
     info.queues = HDC_TRY(list_queues(group, {}));
     std::strncpy(info.name, group.admission.address().name(), HDC_NAME_MAX);
     return info;
@@ -72,7 +72,7 @@ Result<size_t> list_members(const Group &group, std::span<hdc_member_info> out)
     size_t count = 0;
     for (MemberId id = 0; id < HDC_MAX_MEMBERS; id++) {
         const Member &member = group.memory.root().members[id];
-        if (member.serial == 0 || count++ >= out.size())
+        if (!member.counts() || count++ >= out.size())
             continue;
         hdc_member_info &info = out[count - 1] = {};
         info.buffers = holdings[id].buffers;

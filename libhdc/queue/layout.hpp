@@ -164,6 +164,7 @@ using Slot = std::atomic<uint64_t>;
 struct Root {
     pool::Control pool;
     EventCount directory_changed;
+    std::atomic<QueueId> avoided_ids; // so many of the highest are too far for some member to map
 
     // Written under the control lock.
     std::atomic<uint64_t> last_serial;

@@ -27,7 +27,7 @@ public:
 
     // Nonzero once this end has shut down, has found the peer faulty, or has reported the peer's
     // end after its last message.
-    int ended() const { return ending_.load(std::memory_order_relaxed) & kEndedMask; }
+    int ended() const { return static_cast<int>(ending() & kEndedMask); }
 
     // The same, and from when the peer's end is first seen.
     uint32_t ending() const { return ending_.load(std::memory_order_relaxed); }

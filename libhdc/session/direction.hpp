@@ -163,7 +163,7 @@ inline Result<> Direction::retry(Self &self, Deadline &deadline, Stopwatch &stop
 {
     HDC_TRY(channel_.origin.check());
     for (bool last_round = false;; last_round = true) {
-        const Result<> outcome =
+        Result<> outcome =
             attempt_and_wait(self, deadline, stopwatch, attempt, fast_path, last_round);
         if (outcome) [[likely]]
             return {};

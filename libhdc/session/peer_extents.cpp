@@ -30,7 +30,7 @@ Result<> PeerExtents::map(const BlockNote &note)
         if ((replaced || tight) && each.views == 0)
             unmap(each);
     }
-    const Result<> whole = map_part(extent, place, 0, place.size());
+    Result<> whole = map_part(extent, place, 0, place.size());
     if (!failed_with(whole, ENOMEM) || place.size() <= kLargestSharedExtent)
         return whole;
     // The message may be far shorter than the loan in which it was sent.

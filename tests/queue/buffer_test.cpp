@@ -5,6 +5,7 @@
 #include <hdc/queue.hpp>
 #include <linux/mman.h> // MADV_POPULATE_WRITE, which not every C library names
 #include <map>
+#include <random>
 #include <set>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -209,6 +210,23 @@ TEST_F(Buffers, ThatABurstAddedFallIdleThoughTrafficGoesOn)
         receive();
         hdc_group_trim(self);
     }
+}
+
+TEST_F(Buffers, OfMixedLifetimesDoNotInflateThePool)
+{
+    std::mt19937 random(1);
+    std::vector<hdc_handle> held(3000);
+    for (hdc_handle &each : held)
+        each = self.alloc(4000).handle;
+    for (size_t turn = 0, oldest = 0; turn < 60'000; turn++) {
+        hdc_handle newest = self.alloc(4000).handle;
+        if (random() % 2)
+            std::swap(newest, held[oldest++ % held.size()]);
+        must(hdc_buffer_free(self, newest));
+    }
+    EXPECT_LT(self.info().committed_bytes, 30 * kMiB);
+    for (const hdc_handle each : held)
+        must(hdc_buffer_free(self, each));
 }
 
 TEST_F(Buffers, CountAsCommittedWhereTheKernelCannotTakeThemBack)

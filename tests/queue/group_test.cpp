@@ -240,6 +240,20 @@ TEST_F(Joining, IsNotKeptFromADeadGroupsNameByAStoppedNewcomer)
     close(finished);
 }
 
+// A member that waits for another before it leaves must be able to rely on the count.
+TEST_F(Joining, CountsANewcomerOnlyOnceItCouldKeepTheGroup)
+{
+    const Member founder(name);
+    uint32_t members_meanwhile = 0;
+    supervise([&] { EXPECT_EQ(try_join(name, kPatience), 0); },
+              [&](const seccomp_data &call) {
+                  if (call.nr == SYS_shutdown && members_meanwhile == 0)
+                      members_meanwhile = founder.info().members;
+                  return 0;
+              });
+    EXPECT_EQ(members_meanwhile, 1U);
+}
+
 TEST_F(Joining, WithoutWaitingNeverTakesARivalFounderForAStranger)
 {
     for (const std::string &where : {name, path}) {

@@ -165,7 +165,7 @@ TEST_F(Limits, AMessageThatCannotBeMappedStaysQueued)
     }).join();
 }
 
-TEST_F(Limits, ARouteThatCannotBeMappedGoesOnLater)
+TEST_F(Limits, ARouteThatOneMemberCannotMapIsServedByAnother)
 {
     const Member owner(path);
     const uint32_t source = owner.create(4);
@@ -181,7 +181,6 @@ TEST_F(Limits, ARouteThatCannotBeMappedGoesOnLater)
         must(member.put(source, 1));
         must(member.put(source, 2));
         EXPECT_EQ(hdc_queue_attach(member, destination, 0), -ENOMEM);
-        set_limit(RLIMIT_AS, RLIM_INFINITY);
         bound.take();
     });
     limited.take();
@@ -194,6 +193,29 @@ TEST_F(Limits, ARouteThatCannotBeMappedGoesOnLater)
     EXPECT_EQ(owner.take(destination, kPatience), 2);
     bound.pass();
     producer.join();
+}
+
+TEST_F(Limits, AnotherMembersChurnOfQueuesStaysWithinReach)
+{
+    const Member owner(path);
+    const Baton joined;
+    const Baton churned;
+    Child limited = spawn([&] {
+        set_limit(RLIMIT_AS, 256 * kMiB);
+        const Member member(path);
+        joined.pass();
+        churned.take();
+    });
+    joined.take();
+    uint32_t highest = 0;
+    for (int turn = 0; turn < 300; turn++) {
+        const uint32_t queue = owner.create(1);
+        highest = std::max(highest, queue);
+        must(hdc_queue_destroy(owner, queue));
+    }
+    EXPECT_EQ(highest, 255U);
+    churned.pass();
+    limited.join();
 }
 
 TEST_F(Limits, ACgroupShrinksTheDefaultPoolAndFailsAnAllocationInTime)

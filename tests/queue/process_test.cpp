@@ -137,7 +137,7 @@ bool main_has_ended(pid_t process)
     return line.contains(") Z ");
 }
 
-TEST_F(Processes, EndWithTheirLastOwnTaskAndHearSignalsUntilThen)
+TEST_F(Processes, EndWithTheirLastOwnTaskWhichKeepsItsSignals)
 {
     if (kSanitized)
         GTEST_SKIP() << "a sanitizer has threads of its own";
@@ -151,31 +151,30 @@ TEST_F(Processes, EndWithTheirLastOwnTaskAndHearSignalsUntilThen)
     EXPECT_EQ(status_of(fork_and_end_main(join)), kRanHandlers << 8);
 
     const Baton joined;
-    const Baton finish;
-    const auto join_later = [&] {
-        std::thread([&] {
-            sigset_t term;
-            sigemptyset(&term);
-            sigaddset(&term, SIGTERM);
-            pthread_sigmask(SIG_BLOCK, &term, nullptr);
-            eventually([] { return main_has_ended(getpid()); });
-            join();
-            joined.pass();
-            finish.take();
-            joined.pass();
-        }).detach();
+    const auto signal_a_thread = [&](const char *thread_name, int64_t busy_ns) {
+        const pid_t process = fork_and_end_main([&] {
+            std::thread([&] {
+                pthread_setname_np(pthread_self(), thread_name);
+                sigset_t own;
+                sigemptyset(&own);
+                sigaddset(&own, SIGTERM);
+                pthread_sigmask(SIG_BLOCK, &own, nullptr);
+                eventually([] { return main_has_ended(getpid()); });
+                join();
+                joined.pass();
+                usleep(busy_ns / 1000);
+                sigwaitinfo(&own, nullptr);
+                joined.pass();
+            }).detach();
+        });
+        joined.take();
+        kill(process, SIGTERM);
+        return status_of(process);
     };
-    const pid_t terminated = fork_and_end_main(join_later);
+    // The first stands for the thread of another copy of the library.
+    EXPECT_EQ(signal_a_thread("hdc-group", kPatience), SIGTERM);
+    EXPECT_EQ(signal_a_thread("worker", 50 * kMs), kRanHandlers << 8);
     joined.take();
-    kill(terminated, SIGTERM);
-    EXPECT_EQ(status_of(terminated), SIGTERM);
-
-    const pid_t finished = fork_and_end_main(join_later);
-    joined.take();
-    usleep(20'000); // time for an exit that comes too early
-    finish.pass();
-    joined.take();
-    EXPECT_EQ(status_of(finished), kRanHandlers << 8);
 }
 
 std::atomic<hdc_group *> to_leave;

@@ -2,6 +2,7 @@
 // Memory follows use: windows, trims, and the limits that a process runs under.
 #include "session/peers.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <fstream>
 #include <hdc/cq.h>

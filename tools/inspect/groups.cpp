@@ -42,8 +42,11 @@ void look_into(SeenGroup &seen, const SeenListener &socket)
         return;
     const std::unique_ptr<hdc_group, void (*)(hdc_group *)> membership(group, hdc_group_leave);
 
-    hdc_group_get_info(group, &seen.info.emplace());
-    seen.info->members--;
+    hdc_group_info info;
+    if (hdc_group_get_info(group, &info) < 0)
+        return;
+    info.members--;
+    seen.info = info;
     seen.members = collect<hdc_member_info>(
         [&](hdc_member_info *room, size_t size) { return hdc_group_members(group, room, size); });
     std::erase_if(seen.members, [](const hdc_member_info &member) { return member.self; });

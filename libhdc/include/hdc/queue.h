@@ -143,8 +143,8 @@ HDC_API int hdc_group_queues(hdc_group *group, struct hdc_queue_info *queues, si
  * @group: the membership
  * @name: up to HDC_QUEUE_NAME_MAX bytes; NULL or empty for none
  * @options: NULL for the defaults
- * @out: receives its id, the first free one after the last that was issued. A process whose
- *     RLIMIT_AS is below 4 GiB starts again at 0 sooner.
+ * @out: receives its id, the first free one after the last that was issued. Once a member's
+ *     RLIMIT_AS has been below 4 GiB, the group starts again at 0 sooner.
  *
  * Return: 0, -EINVAL, -ENAMETOOLONG, -EEXIST, -ENOSPC if every id is taken, or -ENOMEM.
  */
