@@ -304,7 +304,7 @@ void Receiver::pause_if_trailing()
         return;
     const uint64_t lead = read_counter(channel_.peer.send.messages) - messages();
     if (lead > 0 && lead < Pacer::kSafeLead && channel_.may_poll())
-        relax_for(Pacer::kShort);
+        relax_for(Pacer::kTimeToLead);
 }
 
 bool Receiver::would_wait()

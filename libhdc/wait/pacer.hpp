@@ -17,8 +17,10 @@ public:
     static constexpr int64_t kShort = 1500;
     static constexpr int64_t kLong = 5000;
 
-    // A writer of short messages that is this many ahead is out of the reader's way.
+    // A writer of short messages that is this many ahead is out of the reader's way, and gets
+    // there in about this time.
     static constexpr uint64_t kSafeLead = 256;
+    static constexpr int64_t kTimeToLead = 3000;
 
     // Ask whenever the ring is found empty, with the totals so far. Mostly it gives 0.
     int64_t hold_off_ns(uint64_t received, uint64_t bytes_so_far, uint64_t sent)
@@ -45,14 +47,16 @@ public:
 
     // A reader can also trail its writer so closely that they slow each other, and yet never find
     // the ring empty. Ask at each credit; `pauses` counts this end's sends and waits. Without this,
-    // a stream of 32 bytes takes twice as long.
+    // a stream of 32 or 128 bytes takes twice as long.
     bool may_be_trailing(uint64_t received, uint64_t pauses)
     {
         const uint64_t messages = received - std::exchange(received_at_credit_, received);
-        return std::exchange(pauses_, pauses) == pauses && messages >= kFastStreamMessages;
+        return std::exchange(pauses_, pauses) == pauses && messages >= kLeastTrailedPerCredit;
     }
 
 private:
+    // Of longer messages, a full ring would not hold much more than a safe lead.
+    static constexpr uint64_t kLeastTrailedPerCredit = 32;
     static constexpr uint64_t kFastStreamMessages = 128;
     static constexpr uint64_t kShortRecord = 4 * kCacheLine;
     static constexpr uint64_t kStreamMessages = 3;
