@@ -60,7 +60,7 @@ int hdc_send(hdc_session *session, const void *data, size_t size, int64_t timeou
 {
     if (!session || !data) [[unlikely]]
         return send_slow_path(session, data, size, timeout_ns);
-    if (size >= ring::kShortestAligned)
+    if (size > ring::kOneLinePayload) // which leaves try_small() little to do below
         return send_lines(session, data, size, timeout_ns);
     return finish_send(session, unwrap(session).sender.try_small(data, size),
                        [=] { return send_slow_path(session, data, size, timeout_ns); });
