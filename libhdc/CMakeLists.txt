@@ -22,6 +22,10 @@ endfunction()
 
 hdc_add_objects(hdc_base ${base_sources})
 hdc_add_objects(hdc_objects ${sources})
+# Parsing these is much of the time that a source takes.
+target_precompile_headers(hdc_base PRIVATE <algorithm> <array> <atomic> <expected> <functional>
+    <memory> <mutex> <optional> <span> <string> <vector>)
+target_precompile_headers(hdc_objects REUSE_FROM hdc_base)
 
 hdc_add_shared(hdc hdc_objects)
 set_target_properties(hdc PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${soversion})

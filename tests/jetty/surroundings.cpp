@@ -240,9 +240,9 @@ TEST_F(Surroundings, AFailedMappingFailsOneRequestOfAJettyAndLosesNothing)
     std::vector<std::byte> buffer(message.size());
     const auto send = [&] { return must(sender.post_send(message, 1)), next(sender).status; };
     const auto receive = [&] { return must(receiver.post_recv(buffer, 1)), next(receiver).status; };
-    EXPECT_EQ(cramped(kLessThanARing, send), -ENOMEM);
+    EXPECT_EQ(cramped(message.size() / 2, send), -ENOMEM);
     EXPECT_EQ(send(), 0);
-    EXPECT_EQ(cramped(kLessThanARing, receive), -ENOMEM);
+    EXPECT_EQ(cramped(message.size() / 2, receive), -ENOMEM);
     EXPECT_EQ(receive(), 0);
     EXPECT_EQ(buffer, message);
     must(receiver.post_recv(buffer, 2));
