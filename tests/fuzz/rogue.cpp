@@ -58,8 +58,8 @@ Result<Mapping> Rogue::map_bulk(Side side, size_t offset, size_t size)
 {
     require(offset + size <= kBulkSize);
     Mapping part = HDC_TRY(map_guarded(size, Mapping::Access::read));
-    if (side == Side::own)
-        part.split(size);
+    if (Mapping guard = part.split(size); side == Side::peer)
+        guards_.push_back(std::move(guard));
     return part;
 }
 

@@ -54,6 +54,7 @@ private:
     uint64_t position_ = 0;
     uint64_t blocks_taken_[2]{};
     std::optional<ring::Reader> reader_;
+    std::vector<Mapping> guards_; // one after each mapping of the rogue's blocks
 };
 
 } // namespace hdc::fuzz

@@ -301,6 +301,8 @@ TEST_F(Joining, UndoesItselfWhenDescriptorsOrAddressSpaceRunOut)
         setrlimit(RLIMIT_AS, &narrow);
         EXPECT_EQ(try_join(name, kPatience), -ENOMEM);
         EXPECT_EQ(try_join(path, kPatience), -ENOMEM);
+        const rlimit wide{RLIM_INFINITY, RLIM_INFINITY};
+        setrlimit(RLIMIT_AS, &wide);
         EXPECT_EQ(Resources::count(), before);
 #endif
     }).join();

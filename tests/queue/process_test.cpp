@@ -150,6 +150,9 @@ TEST_F(Processes, EndWithTheirLastOwnTaskWhichKeepsItsSignals)
     };
     EXPECT_EQ(status_of(fork_and_end_main(join)), kRanHandlers << 8);
 
+#ifndef __GLIBC__
+    GTEST_SKIP() << "musl 1.2.3 starts no thread once a forked child's main thread has ended";
+#endif
     const Baton joined;
     const auto signal_a_thread = [&](const char *thread_name, int64_t busy_ns) {
         const pid_t process = fork_and_end_main([&] {
