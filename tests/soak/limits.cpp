@@ -147,7 +147,7 @@ TEST_F(Limits, OfBuffers)
         };
         for (int count = 1; count < HDC_MAX_CHAIN; count++)
             must(append());
-        expect_refusal(E2BIG, "128 buffers", append);
+        expect_refusal(E2BIG, "limit of 128", append);
 
         while (allocate(1) == 0) {
         }
@@ -168,7 +168,7 @@ TEST_F(Limits, OfQueuesAndGrants)
         };
         expect_refusal(EINVAL, "limit of 8192",
                        [&] { return create("", HDC_MAX_QUEUE_DEPTH + 1); });
-        expect_refusal(ENAMETOOLONG, "127 bytes",
+        expect_refusal(ENAMETOOLONG, "limit of 127",
                        [&] { return create(std::string(HDC_QUEUE_NAME_MAX + 1, 'n'), 1); });
 
         must(create(std::string(HDC_QUEUE_NAME_MAX, 'n'), HDC_MAX_QUEUE_DEPTH));
@@ -184,7 +184,7 @@ TEST_F(Limits, OfQueuesAndGrants)
 
         for (int count = 1; count < HDC_MAX_QUEUES; count++)
             must(create("", 1));
-        expect_refusal(ENOSPC, "4096 queues", [&] { return create("", 1); });
+        expect_refusal(ENOSPC, "limit of 4096", [&] { return create("", 1); });
     });
 }
 
@@ -203,7 +203,7 @@ TEST_F(Limits, OfMembers)
             joined.take();
             ASSERT_FALSE(HasFailure());
         }
-        expect_refusal(EUSERS, "250 members", [&] {
+        expect_refusal(EUSERS, "limit of 250", [&] {
             return hdc_group_join(name.c_str(), nullptr, HDC_FOREVER, OwnedGroup().out());
         });
         for (const Child &member : members)

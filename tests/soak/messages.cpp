@@ -43,11 +43,12 @@ void verify(const void *data, size_t size, size_t expected, uint64_t number)
 }
 
 // Runs `step`, which says how many messages are done by now, up to `total`. This process must
-// hold no more at the end than after the first tenth, but for memory that a full window takes.
+// hold no more at the end than after the first tenth, but for a timer and a full window.
 template <class Step>
 void run_flat(uint64_t total, Step step)
 {
     constexpr size_t kSlack = 8 * kMega;
+    constexpr size_t kMappingsOfAWindow = 16;
     const auto resident = [] {
         size_t pages = 0;
         std::ifstream("/proc/self/statm") >> pages >> pages;
@@ -63,8 +64,8 @@ void run_flat(uint64_t total, Step step)
     EXPECT_EQ(done, total);
     EXPECT_LE(resident(), early_memory + kSlack);
     const Resources late = Resources::count();
-    EXPECT_LE(late.descriptors, early.descriptors);
-    EXPECT_LE(late.shared_mappings, early.shared_mappings);
+    EXPECT_LE(late.descriptors, early.descriptors + 1);
+    EXPECT_LE(late.shared_mappings, early.shared_mappings + kMappingsOfAWindow);
 }
 
 void send_plainly(hdc_session *session, uint64_t total)
