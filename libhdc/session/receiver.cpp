@@ -12,6 +12,8 @@ constexpr int64_t kLongestPiece = 50 * kMicrosecond;
 
 using State = ring::Record::State;
 
+HDC_FAST_TLS constinit thread_local const Receiver *last_to_give_credit;
+
 } // namespace
 
 Receiver::Receiver(Channel &channel)
@@ -300,7 +302,9 @@ void Receiver::give_credit()
 void Receiver::pause_if_trailing()
 {
     const uint64_t pauses = read_counter(stats_.stalls) + read_counter(channel_.own.send.messages);
-    if (!pacer_.may_be_trailing(messages(), pauses))
+    // A thread that serves other sessions too has better things to do than to pause.
+    const bool only_session = std::exchange(last_to_give_credit, this) == this;
+    if (!pacer_.may_be_trailing(messages(), pauses) || !only_session)
         return;
     const uint64_t lead = read_counter(channel_.peer.send.messages) - messages();
     if (lead > 0 && lead < Pacer::kSafeLead && channel_.may_poll())
