@@ -11,13 +11,6 @@ namespace hdc::test {
 constexpr size_t kKiB = 1024;
 constexpr size_t kMiB = 1024 * kKiB;
 
-// A sanitizer has threads of its own, and more address space than any limit would allow.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
-
 // A membership, with shorthands for calls that have to work. A message here is one number.
 class Member {
 public:

@@ -5,7 +5,6 @@
 #include <fstream>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace hdc::test {
@@ -18,14 +17,6 @@ size_t status_bytes(const std::string &label)
         if (line.starts_with(label))
             return std::stoul(line.substr(label.size())) * kKiB;
     return 0;
-}
-
-void set_limit(decltype(RLIMIT_AS) resource, rlim_t value)
-{
-    rlimit limit{};
-    getrlimit(resource, &limit);
-    limit.rlim_cur = std::min(value, limit.rlim_max);
-    must(setrlimit(resource, &limit));
 }
 
 void leave_address_space(size_t room)
@@ -48,7 +39,7 @@ class Limits : public LeakChecked {
 protected:
     void SetUp() override
     {
-        if (kSanitized)
+        if (sanitized())
             GTEST_SKIP() << "a sanitizer cannot run within these limits";
     }
 
@@ -222,9 +213,7 @@ TEST_F(Limits, ACgroupShrinksTheDefaultPoolAndFailsAnAllocationInTime)
 {
     if (!in_vm())
         GTEST_SKIP() << "needs the VM, to make a cgroup";
-    const std::string cgroup = "/sys/fs/cgroup/" + unique_name();
-    must(mkdir(cgroup.c_str(), 0755));
-    std::ofstream(cgroup + "/memory.max") << 24 * kMiB;
+    const std::string cgroup = make_cgroup(24 * kMiB);
     const Member founder(path);
     spawn([&] {
         std::ofstream(cgroup + "/cgroup.procs") << 0;

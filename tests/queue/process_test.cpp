@@ -67,7 +67,7 @@ bool mount_over_proc(const char *type, const char *options)
 
 TEST(Grants, HoldWhateverGranterAndGranteeCanSee)
 {
-    if (geteuid() != 0 || !may_unshare(CLONE_NEWNS) || kSanitized)
+    if (geteuid() != 0 || !may_unshare(CLONE_NEWNS) || sanitized())
         GTEST_SKIP() << "needs root to hide /proc, which a sanitizer cannot do without";
     const std::function<void()> sights[] = {
         [] {},
@@ -139,7 +139,7 @@ bool main_has_ended(pid_t process)
 
 TEST_F(Processes, EndWithTheirLastOwnTaskWhichKeepsItsSignals)
 {
-    if (kSanitized)
+    if (sanitized())
         GTEST_SKIP() << "a sanitizer has threads of its own";
     const uint32_t queue = self.create(1);
     const auto join = [&] {
@@ -210,7 +210,7 @@ std::atomic<hdc_group *> to_leave;
 
 TEST_F(Processes, MayExitFromASignalHandlerAndLeaveOnTheWay)
 {
-    if (kSanitized)
+    if (sanitized())
         GTEST_SKIP() << "a sanitizer takes locks of its own at any point";
     std::mt19937_64 random(seed());
     for (size_t round = 0; round < scaled(150); round++) {

@@ -332,9 +332,7 @@ TEST_F(Limited, ByACgroupWindowsShrinkAndTheLimitIsNamed)
 {
     if (!in_vm())
         GTEST_SKIP() << "needs a cgroup of its own";
-    const std::string cgroup = "/sys/fs/cgroup/" + unique_name();
-    must(mkdir(cgroup.c_str(), 0755));
-    std::ofstream(cgroup + "/memory.max") << 12 * kMega;
+    const std::string cgroup = make_cgroup(12 * kMega);
     exchange_under([&] { std::ofstream(cgroup + "/cgroup.procs") << 0; }, 16 * kMega, "memory.max");
     EXPECT_TRUE(eventually([&] { return rmdir(cgroup.c_str()) == 0; }));
 }

@@ -7,6 +7,7 @@
 #include <grp.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 namespace hdc::test {
@@ -230,8 +231,16 @@ void set_limit(int resource, size_t value)
     const auto which = static_cast<decltype(RLIMIT_AS)>(resource);
     rlimit limit;
     must(getrlimit(which, &limit));
-    limit.rlim_cur = value;
+    limit.rlim_cur = std::min<rlim_t>(value, limit.rlim_max);
     must(setrlimit(which, &limit));
+}
+
+std::string make_cgroup(size_t memory_max)
+{
+    std::string cgroup = "/sys/fs/cgroup/" + unique_name();
+    must(mkdir(cgroup.c_str(), 0755));
+    std::ofstream(cgroup + "/memory.max") << memory_max;
+    return cgroup;
 }
 
 void become_user(uid_t user)

@@ -149,8 +149,11 @@ struct SharedMapping {
 std::vector<SharedMapping> shared_mappings();
 size_t resident_shared_bytes();
 
-// Sets the soft limit.
+// Sets the soft limit, up to the hard one.
 void set_limit(int resource, size_t value);
+
+// Gives its directory, which the caller removes. For the VM.
+std::string make_cgroup(size_t memory_max);
 
 // For a child process of root.
 void become_user(uid_t user);
